@@ -1,0 +1,1 @@
+//! Actions, the executor, the ledger, the journal, the run loop and the queue.

@@ -1,0 +1,1 @@
+//! SQL written once for SQLite and PostgreSQL, with migrations and group commit.

@@ -1,0 +1,1 @@
+//! An agent server: one durable agent in front of all your apps.

@@ -1,0 +1,1 @@
+//! Strict fakes of models and platforms, and control of real processes.

@@ -1,0 +1,1 @@
+//! People, apps and runs, exposed as actions.

@@ -1,0 +1,3 @@
+//! One app on the Switchboard library.
+
+fn main() {}
