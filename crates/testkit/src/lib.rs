@@ -1,1 +1,3 @@
 //! Strict fakes of models and platforms, and control of real processes.
+
+pub mod model;
