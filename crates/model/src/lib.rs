@@ -2,12 +2,24 @@
 //!
 //! A [`Model`] makes one attempt at one response. The run loop owns retries, so that a wait survives a restart.
 
+mod connect;
+mod endpoint;
 mod error;
+mod failure;
 mod message;
+mod ollama;
+mod remote;
+mod schema;
+mod settings;
+mod translate;
+mod transport;
 
+pub use connect::{SetupError, connect};
 pub use error::ModelError;
 use futures::stream::BoxStream;
 pub use message::{Block, Call, Message, Part, Replay, Response, Stop, Tool, Usage};
+pub use ollama::{OllamaModel, ollama_models};
+pub use settings::ModelSettings;
 
 /// A language model that can call tools.
 pub trait Model: Send + Sync {

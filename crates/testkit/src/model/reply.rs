@@ -161,7 +161,7 @@ impl Reply {
         Self { retry_after: Some(wait), ..self }
     }
 
-    /// Adds a response header.
+    /// Sets a response header.
     pub fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
         self.headers.push((name, value.into()));
         self

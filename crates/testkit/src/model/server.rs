@@ -8,7 +8,7 @@ use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, Path, RawQuery, State};
 use axum::http::header::{CONTENT_TYPE, RETRY_AFTER};
 use axum::http::{HeaderMap, StatusCode, Uri};
-use axum::response::{AppendHeaders, IntoResponse, Response};
+use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use parking_lot::Mutex;
@@ -73,11 +73,14 @@ impl Server {
         if let Some(gate) = &reply.gate {
             gate.pass().await;
         }
-        let response = match &reply.failure {
+        let mut response = match &reply.failure {
             Some(failure) => self.fail(wire, failure, &reply),
             None => stream(&request, &reply),
         };
-        (AppendHeaders(reply.headers), response).into_response()
+        for (name, value) in reply.headers {
+            response.headers_mut().insert(name, value.parse().expect("a valid header value"));
+        }
+        response
     }
 
     fn fail(&self, wire: Wire, failure: &Failure, reply: &Reply) -> Response {
