@@ -1,0 +1,21 @@
+# Runs a scratch PostgreSQL on port $1 until standard input closes, which it does however the parent ends.
+set -e
+for bin in /usr/lib/postgresql/*/bin; do PATH=$bin:$PATH; done
+data=$(mktemp -d)
+cd "$data"
+
+# PostgreSQL refuses to run as root.
+as=
+if [ "$(id -u)" = 0 ]; then
+  chown nobody "$data"
+  as="setpriv --reuid=nobody --regid=$(id -g nobody) --clear-groups"
+fi
+
+trap '$as pg_ctl -D "$data/db" -m immediate stop >/dev/null 2>&1 || true; rm -rf "$data"' EXIT
+trap exit INT TERM
+$as initdb -D "$data/db" -U postgres -A trust -E UTF8 --no-locale --no-sync >/dev/null
+$as pg_ctl -D "$data/db" -l "$data/log" -w -o "-p $1 -h 127.0.0.1 -k '' -c max_connections=300" start >/dev/null ||
+  { cat "$data/log" >&2; exit 1; }
+echo ready
+exec >/dev/null 2>&1
+read -r _ || true
