@@ -1,1 +1,47 @@
-//! Actions, the executor, the ledger, the journal, the run loop and the queue.
+//! Actions, the executor, the ledger, the journal, the run loop and the queue. Knows no route and no platform.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `action`, `app` | What can be done, and the agent that offers it |
+//! | `executor` | The only way to a handler: authorize, validate, gate, run, audit |
+//! | `ledger` | The append-only record of each run |
+//! | `fold` | Pure views of the ledger: the journal, a model's history, a person's transcript |
+//! | `queue` | How runs are submitted, claimed, woken and rescued |
+//! | `worker` | The run loop |
+
+mod action;
+mod app;
+mod engine;
+mod error;
+mod executor;
+mod fold;
+pub mod ledger;
+mod limits;
+mod live;
+mod notice;
+mod person;
+mod processor;
+mod prompt;
+mod question;
+mod queue;
+pub mod text;
+mod thread;
+mod worker;
+
+pub use action::{Action, Context, NoInput, TxGuard};
+pub use app::App;
+pub use engine::{Change, Engine, Letter, Mailbox, ModelSource, SCHEMA, new_id};
+pub use error::{Error, ErrorKind, Result};
+pub use executor::{Called, Invocation, audit::AuditEntry};
+pub use fold::transcript::{ChatEvent, ChatEventKind, ToolDone, ToolStart};
+pub use limits::Limits;
+pub use live::Viewer;
+pub use person::{Audience, Person, Role};
+pub use processor::{Processor, Tripwire, Verdict};
+pub use question::{Answer, Decider, Question, QuestionKind};
+pub use queue::{
+    Status,
+    node::{Node, NodeOptions},
+    submit::{Submitted, Turn},
+};
+pub use thread::{Thread, ThreadPage, ThreadRun, ThreadView};

@@ -1,0 +1,115 @@
+//! What a handler knows about its call.
+
+use std::{
+    ops::{Deref, DerefMut},
+    sync::Arc,
+};
+
+use switchboard_store::{Store, Target, Tx};
+use tokio::sync::{Mutex, OwnedMutexGuard};
+
+use crate::{Audience, Engine, Error, Person, Result};
+
+/// Who is calling, from where, and what the call may use.
+#[derive(Clone)]
+pub struct Context {
+    pub(crate) origin: Arc<Origin>,
+    key: String,
+    /// Present for a transactional write. The transaction opens on first use, since on SQLite it holds the only writer.
+    pub(crate) tx: Option<Arc<Mutex<Option<Tx>>>>,
+}
+
+/// What all the calls of one run, or one request, have in common.
+pub(crate) struct Origin {
+    pub(crate) engine: Engine,
+    pub(crate) app: String,
+    pub(crate) requester: Person,
+    pub(crate) surface: String,
+    pub(crate) audience: Audience,
+    pub(crate) run_id: Option<String>,
+    pub(crate) thread_id: Option<String>,
+}
+
+/// The transaction of a transactional write. The executor commits it.
+pub struct TxGuard(OwnedMutexGuard<Option<Tx>>);
+
+impl Context {
+    pub(crate) fn new(origin: &Arc<Origin>, key: impl Into<String>) -> Self {
+        Self { origin: Arc::clone(origin), key: key.into(), tx: None }
+    }
+
+    /// The person whose rights the call has.
+    pub fn requester(&self) -> &Person {
+        &self.origin.requester
+    }
+
+    /// Where they asked: `chat`, `http`, `cli`, or a platform such as `slack`.
+    pub fn surface(&self) -> &str {
+        &self.origin.surface
+    }
+
+    /// Who may come to see the result.
+    pub fn audience(&self) -> Audience {
+        self.origin.audience
+    }
+
+    /// The id of the app that the call was made in.
+    pub fn app(&self) -> &str {
+        &self.origin.app
+    }
+
+    /// A key that is the same for every try of this call, and for no other call.
+    pub fn idempotency_key(&self) -> &str {
+        &self.key
+    }
+
+    /// The run that the person's message began, if the call is part of one.
+    pub fn run_id(&self) -> Option<&str> {
+        self.origin.run_id.as_deref()
+    }
+
+    /// That run's thread.
+    pub fn thread_id(&self) -> Option<&str> {
+        self.origin.thread_id.as_deref()
+    }
+
+    /// The engine.
+    pub fn engine(&self) -> &Engine {
+        &self.origin.engine
+    }
+
+    /// The server's database, for reading what is committed.
+    pub fn store(&self) -> &Store {
+        self.engine().store()
+    }
+
+    /// The transaction that will commit with this call's result. Only a transactional action has one.
+    pub async fn tx(&self) -> Result<TxGuard> {
+        let slot = self.tx.clone().ok_or_else(|| Error::other("only a transactional action has a transaction"))?;
+        let mut slot = slot.try_lock_owned().map_err(|_| Error::other("the action already holds its transaction"))?;
+        if slot.is_none() {
+            *slot = Some(self.store().begin().await?);
+        }
+        Ok(TxGuard(slot))
+    }
+}
+
+impl Deref for TxGuard {
+    type Target = Tx;
+
+    fn deref(&self) -> &Tx {
+        self.0.as_ref().expect("a guard is made only for an open transaction")
+    }
+}
+
+impl DerefMut for TxGuard {
+    fn deref_mut(&mut self) -> &mut Tx {
+        self.0.as_mut().expect("a guard is made only for an open transaction")
+    }
+}
+
+impl<'a> From<&'a mut TxGuard> for Target<'a> {
+    fn from(guard: &'a mut TxGuard) -> Self {
+        Self::Tx(guard)
+    }
+}

@@ -1,0 +1,274 @@
+//! Whatever can be done is an action: one definition is an agent's tool, an HTTP route and a command.
+
+mod context;
+mod schema;
+
+use std::{sync::Arc, time::Duration};
+
+pub(crate) use context::Origin;
+pub use context::{Context, TxGuard};
+use futures::{FutureExt, future::BoxFuture};
+use schema::Schema;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+use switchboard_model::Tool;
+
+use crate::{Decider, Error, Result, Role};
+
+/// An async function with typed input and output, and what it declares about itself.
+///
+/// ```
+/// # use switchboard_engine::{Action, Context, Result};
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct Greet {
+///     /// Who to greet.
+///     name: String,
+/// }
+///
+/// async fn greet(cx: Context, input: Greet) -> Result<String> {
+///     Ok(format!("Hello {}, from {}", input.name, cx.requester().email))
+/// }
+///
+/// let action = Action::read("greet", "Greets someone", greet);
+/// ```
+#[derive(Clone)]
+pub struct Action(pub(crate) Arc<Definition>);
+
+#[derive(Clone)]
+pub(crate) struct Definition {
+    name: String,
+    description: String,
+    pub(crate) input: Schema,
+    output: Schema,
+    role: Role,
+    hidden: bool,
+    pub(crate) sensitive: bool,
+    pub(crate) effect: Effect,
+    pub(crate) timeout: Duration,
+    pub(crate) gate: Option<(Decider, Handler<bool>)>,
+    pub(crate) handler: Handler<Value>,
+}
+
+/// What an action does to the world, which decides what follows an unknown outcome.
+#[derive(Clone)]
+pub(crate) enum Effect {
+    None,
+    Transactional,
+    Idempotent,
+    Checkable(Handler<Option<Value>>),
+    Undeclared,
+    /// The run loop starts a child run, whose own calls are journalled.
+    Delegation,
+}
+
+pub(crate) type Handler<T> = Arc<dyn Fn(Context, Value) -> BoxFuture<'static, Result<T>> + Send + Sync>;
+
+/// The input of an action that needs none.
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct NoInput {}
+
+macro_rules! constructors {
+    ($($(#[$doc:meta])* $name:ident => $effect:ident, $seconds:literal;)*) => {$(
+        $(#[$doc])*
+        pub fn $name<I, O, F>(
+            name: &str,
+            description: impl Into<String>,
+            handler: impl Fn(Context, I) -> F + Send + Sync + 'static,
+        ) -> Self
+        where
+            I: DeserializeOwned + JsonSchema,
+            O: Serialize + JsonSchema + 'static,
+            F: Future<Output = Result<O>> + Send + 'static,
+        {
+            let handler = erase(handler, |output| Ok(serde_json::to_value(output)?));
+            let schemas = (Schema::of_input::<I>(), Schema::of_output::<O>());
+            Self::new(name, description.into(), schemas, Effect::$effect, handler).timeout(Duration::from_secs($seconds))
+        }
+    )*};
+}
+
+impl Action {
+    constructors! {
+        /// An action with no effect. Reads run in parallel, and again after an interruption.
+        read => None, 60;
+        /// An action with an effect. After an unknown outcome it is not run again without a person's word, unless it is
+        /// [`idempotent`](Self::idempotent) or [`checkable`](Self::checkable).
+        write => Undeclared, 60;
+        /// A write whose whole effect is in [`Context::tx`]. It commits with its result, so its outcome is never unknown.
+        transactional => Transactional, 5;
+    }
+
+    /// `call-agent {agent, message}`, which hands a task to one of `agents` as a child run and waits for its answer.
+    pub fn call_agent(description: impl Into<String>, agents: &[&str]) -> Self {
+        let input = Schema::from(json!({
+            "type": "object",
+            "properties": {
+                "agent": {"type": "string", "enum": agents},
+                "message": {"type": "string", "minLength": 1, "description": "The whole request, in plain words"},
+            },
+            "required": ["agent", "message"],
+        }));
+        let output = Schema::from(json!({
+            "type": "object",
+            "properties": {"answer": {"type": "string"}, "data": {}},
+            "required": ["answer"],
+        }));
+        let handler: Handler<Value> = Arc::new(|_, _| unreachable!("the run loop delegates"));
+        Self::new("call-agent", description.into(), (input, output), Effect::Delegation, handler)
+    }
+
+    fn new(
+        name: &str,
+        description: String,
+        (input, output): (Schema, Schema),
+        effect: Effect,
+        handler: Handler<Value>,
+    ) -> Self {
+        let is_portable = name.len() <= 64
+            && name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
+            && name.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it));
+        assert!(is_portable, "the action name {name:?} must match [A-Za-z_][A-Za-z0-9_-]{{0,63}}");
+        Self(Arc::new(Definition {
+            name: name.into(),
+            description,
+            input,
+            output,
+            role: Role::Member,
+            hidden: false,
+            sensitive: false,
+            effect,
+            timeout: Duration::ZERO,
+            gate: None,
+            handler,
+        }))
+    }
+
+    /// Declares that this write honours [`Context::idempotency_key`], so that it can be run again with the same key.
+    pub fn idempotent(self) -> Self {
+        self.declare(Effect::Idempotent)
+    }
+
+    /// Declares that `look_up` can tell whether a call happened: it returns the call's result if so, and `None` if not.
+    /// It is asked once the call's [`timeout`](Self::timeout) has passed, with the same input and key.
+    pub fn checkable<I, O, F>(self, look_up: impl Fn(Context, I) -> F + Send + Sync + 'static) -> Self
+    where
+        I: DeserializeOwned,
+        O: Serialize + 'static,
+        F: Future<Output = Result<Option<O>>> + Send + 'static,
+    {
+        self.declare(Effect::Checkable(erase(look_up, |found| Ok(found.map(serde_json::to_value).transpose()?))))
+    }
+
+    /// Makes every call wait until `decider` approves it.
+    pub fn needs_approval(self, decider: Decider) -> Self {
+        self.needs_approval_if(decider, async |_, _: Value| Ok(true))
+    }
+
+    /// Makes a call wait for approval when `predicate` says so, or fails.
+    pub fn needs_approval_if<I, F>(
+        self,
+        decider: Decider,
+        predicate: impl Fn(Context, I) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        I: DeserializeOwned,
+        F: Future<Output = Result<bool>> + Send + 'static,
+    {
+        assert!(!self.0.sensitive, "an approval records its input, so {} cannot be sensitive", self.name());
+        self.with(|action| action.gate = Some((decider, erase(predicate, Ok))))
+    }
+
+    /// Keeps it from models. People and programs can still call it.
+    pub fn hidden(self) -> Self {
+        self.with(|action| action.hidden = true)
+    }
+
+    /// Declares that its input or output holds a secret. It is hidden from models, and neither is recorded.
+    pub fn sensitive(self) -> Self {
+        let needs_no_run = matches!(self.0.effect, Effect::None | Effect::Transactional) && self.0.gate.is_none();
+        assert!(needs_no_run, "to be sensitive, {} must be a read or transactional, with no approval", self.name());
+        self.hidden().with(|action| action.sensitive = true)
+    }
+
+    /// Limits it to people with this role or a higher one, and to agents that act for them.
+    pub fn require(self, role: Role) -> Self {
+        self.with(|action| action.role = role)
+    }
+
+    /// Sets how long a call may take: by default a minute, or five seconds for a transactional one.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        self.with(|action| action.timeout = timeout)
+    }
+
+    fn declare(self, effect: Effect) -> Self {
+        assert!(matches!(self.0.effect, Effect::Undeclared), "{} must be made with Action::write", self.name());
+        self.with(|action| action.effect = effect)
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Definition)) -> Self {
+        change(Arc::make_mut(&mut self.0));
+        self
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// What it does.
+    pub fn description(&self) -> &str {
+        &self.0.description
+    }
+
+    /// The JSON Schema of its input.
+    pub fn input_schema(&self) -> &Value {
+        self.0.input.json()
+    }
+
+    /// The JSON Schema of its result.
+    pub fn output_schema(&self) -> &Value {
+        self.0.output.json()
+    }
+
+    /// The lowest role that may call it.
+    pub fn role(&self) -> Role {
+        self.0.role
+    }
+
+    /// Whether it has no effect.
+    pub fn is_read(&self) -> bool {
+        matches!(self.0.effect, Effect::None)
+    }
+
+    /// Whether a model may call it.
+    pub fn is_tool(&self) -> bool {
+        !self.0.hidden
+    }
+
+    /// Makes an input from pairs of text, as a query string or a command line gives them. The schema says which are
+    /// numbers, booleans or JSON, and a repeated name makes a list.
+    pub fn input_from_pairs<K: AsRef<str>, V: AsRef<str>>(&self, pairs: impl IntoIterator<Item = (K, V)>) -> Value {
+        self.0.input.object_from_pairs(pairs)
+    }
+
+    pub(crate) fn as_tool(&self) -> Tool {
+        Tool { name: self.0.name.clone(), description: self.0.description.clone(), schema: self.input_schema().clone() }
+    }
+}
+
+fn erase<I, O, T, F>(
+    function: impl Fn(Context, I) -> F + Send + Sync + 'static,
+    finish: fn(O) -> Result<T>,
+) -> Handler<T>
+where
+    I: DeserializeOwned,
+    T: Send + 'static,
+    F: Future<Output = Result<O>> + Send + 'static,
+    O: 'static,
+{
+    Arc::new(move |cx, input| match serde_path_to_error::deserialize(input) {
+        Ok(input) => function(cx, input).map(move |output| finish(output?)).boxed(),
+        Err(error) => std::future::ready(Err(Error::invalid(format!("invalid input: {error}")))).boxed(),
+    })
+}

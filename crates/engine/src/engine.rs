@@ -1,0 +1,132 @@
+//! The engine, and what it needs from the program around it.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use async_trait::async_trait;
+use parking_lot::RwLock;
+use schemars::JsonSchema;
+use serde::Serialize;
+use switchboard_model::Model;
+use switchboard_store::{Schema, Store, Tx};
+use tokio::sync::broadcast;
+use tokio_util::sync::CancellationToken;
+
+use crate::{App, Error, Limits, Person, Question, Result, live::Live, queue::node::Local};
+
+/// The engine's tables.
+pub const SCHEMA: Schema = Schema { name: "engine", migrations: &[include_str!("../migrations/001.sql")] };
+
+/// Runs agents and actions on one database. Clones share everything.
+#[derive(Clone)]
+pub struct Engine(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) store: Store,
+    pub(crate) models: Arc<dyn ModelSource>,
+    pub(crate) mailbox: Arc<dyn Mailbox>,
+    pub(crate) limits: Limits,
+    pub(crate) live: Live,
+    pub(crate) local: Local,
+    /// Cancelled once this process has handed its runs back.
+    pub(crate) closed: CancellationToken,
+    pub(crate) changes: broadcast::Sender<Change>,
+    apps: RwLock<BTreeMap<String, Arc<App>>>,
+}
+
+/// Chooses the model, before each response.
+#[async_trait]
+pub trait ModelSource: Send + Sync {
+    /// The model for this person. A refusal fails the run with its message; after any other error the run tries again.
+    async fn model(&self, requester: &Person) -> Result<Arc<dyn Model>>;
+}
+
+/// Takes what a run has to say to someone who is not watching its stream.
+#[async_trait]
+pub trait Mailbox: Send + Sync {
+    /// Records `letter` in the transaction that commits the run's step. Delivery comes after the commit.
+    async fn post(&self, tx: &mut Tx, letter: Letter<'_>) -> Result<()>;
+}
+
+/// A reply, a notice or a question.
+#[derive(Debug, Clone, Copy)]
+pub struct Letter<'a> {
+    /// The [`Turn::reply_to`](crate::Turn::reply_to) of the message that began the run.
+    pub to: &'a str,
+    /// That run.
+    pub run_id: &'a str,
+    /// Markdown, never empty.
+    pub text: &'a str,
+    /// The question that the text asks, if it does.
+    pub question: Option<&'a Question>,
+}
+
+/// A write that has succeeded.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+pub struct Change {
+    /// The app that it was made in.
+    pub app: String,
+    /// The action's name.
+    pub action: String,
+}
+
+impl Engine {
+    /// An engine with no apps, on a store that has [`SCHEMA`]. Runs wait until a [`Node`](crate::Node) starts.
+    pub fn new(store: Store, models: Arc<dyn ModelSource>, mailbox: Arc<dyn Mailbox>, limits: Limits) -> Self {
+        Self(Arc::new(Shared {
+            store,
+            models,
+            mailbox,
+            limits,
+            live: Live::default(),
+            local: Local::default(),
+            closed: CancellationToken::new(),
+            changes: broadcast::Sender::new(1024),
+            apps: RwLock::default(),
+        }))
+    }
+
+    /// The database.
+    pub fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    /// Adds an app, or replaces the one with its id. A run sees the change when it is next claimed.
+    pub fn install(&self, app: App) {
+        self.0.apps.write().insert(app.id().into(), Arc::new(app));
+    }
+
+    /// The app with this id.
+    pub fn app(&self, id: &str) -> Result<Arc<App>> {
+        let apps = self.0.apps.read();
+        apps.get(id).cloned().ok_or_else(|| {
+            let known = apps.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+            Error::not_found(format!("there is no app {id:?}; the apps are {known}"))
+        })
+    }
+
+    /// Every app, in the order of their ids.
+    pub fn apps(&self) -> Vec<Arc<App>> {
+        self.0.apps.read().values().cloned().collect()
+    }
+
+    /// The writes that succeed in this process from now on.
+    pub fn changes(&self) -> broadcast::Receiver<Change> {
+        self.0.changes.subscribe()
+    }
+
+    /// Resolves when this process has handed its runs back, and open streams should end.
+    pub async fn closed(&self) {
+        self.0.closed.cancelled().await;
+    }
+
+    pub(crate) async fn post(&self, tx: &mut Tx, letter: Letter<'_>) -> Result<()> {
+        // A model can write a character that the store cannot hold.
+        let text = letter.text.trim().replace('\0', "\u{fffd}");
+        self.0.mailbox.post(tx, Letter { text: &text, ..letter }).await
+    }
+}
+
+/// A new id: 32 hex digits that sort by time.
+pub fn new_id() -> String {
+    uuid::Uuid::now_v7().simple().to_string()
+}

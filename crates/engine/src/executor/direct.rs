@@ -1,0 +1,182 @@
+//! Calls that a person or a program makes, with no model.
+//!
+//! A read just runs, and a transactional write is one commit. Anything that can wait or be interrupted becomes a run of
+//! one call, so that it has the same guarantees as a model's.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use switchboard_model::{Block, Call};
+
+use super::{Admitted, admit, audit};
+use crate::{
+    Audience, Context, Engine, Error, Person, Result,
+    action::{Effect, Origin},
+    ledger::{self, Event, Input, Outcome, Response, blobs},
+    live::Follower,
+    new_id,
+    queue::{NewRun, RunKind, keys::RequestKey},
+};
+
+/// A call by a person or a program.
+#[derive(Debug)]
+pub struct Invocation<'a> {
+    /// The app's id.
+    pub app: &'a str,
+    /// The action's name.
+    pub action: &'a str,
+    /// Its input.
+    pub input: Value,
+    /// Who is calling.
+    pub requester: Person,
+    /// From where.
+    pub surface: &'a str,
+    /// With the same key, the same call again returns the recorded answer and runs nothing.
+    pub key: Option<&'a str>,
+}
+
+/// How a direct call was answered.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Called {
+    /// The result.
+    Done(Value),
+    /// The call waits for a person.
+    Pending {
+        /// The question that it waits on.
+        question_id: String,
+        /// The run that will make it.
+        run_id: String,
+    },
+}
+
+/// What a key remembers.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Receipt {
+    Result(Value),
+    Secret,
+    Run(String),
+}
+
+impl Engine {
+    /// Calls an action. Once a write has begun, dropping this future does not stop it halfway.
+    pub async fn call(&self, invocation: Invocation<'_>) -> Result<Called> {
+        let Invocation { app, action, input, requester, surface, key } = invocation;
+        let origin = Arc::new(Origin {
+            engine: self.clone(),
+            app: app.into(),
+            requester,
+            surface: surface.into(),
+            audience: Audience::Private,
+            run_id: None,
+            thread_id: None,
+        });
+        let call = admit(self.app(app)?.action(action)?, input, Context::new(&origin, new_id()))?;
+        let is_free = call.gate().await.is_none();
+        if is_free && call.action.is_read() {
+            return call.run().await.map(Called::Done);
+        }
+
+        // A digest of a password could be guessed from.
+        let recorded_input = (!call.action.0.sensitive).then_some(&call.input);
+        let key = key.map(|key| RequestKey::new(&origin.requester, "call", key, json!([app, action, recorded_input])));
+        let key = key.transpose()?;
+        let mut tx = None;
+        if let Some(key) = &key
+            && let Some(receipt) = key.claim(tx.insert(self.store().begin().await?)).await?
+        {
+            tx.expect("it was just opened").commit().await?;
+            return self.redeem(receipt).await;
+        }
+
+        let (receipt, mut tx) = if is_free && matches!(call.action.0.effect, Effect::Transactional) {
+            let (result, mut tx) = call.transact(tx).await?;
+            audit::record_write(&mut tx, &origin, action, recorded_input, audit::SUCCEEDED).await?;
+            (Receipt::Result(result), tx)
+        } else {
+            let mut tx = match tx {
+                Some(tx) => tx,
+                None => self.store().begin().await?,
+            };
+            (Receipt::Run(self.enqueue_call(&mut tx, &call).await?), tx)
+        };
+        if let Some(key) = &key {
+            key.remember(&mut tx, if call.action.0.sensitive { &Receipt::Secret } else { &receipt }).await?;
+        }
+        tx.commit().await.map_err(|error| Error::unknown(format!("the call may not have been saved: {error}")))?;
+        self.redeem(receipt).await
+    }
+
+    async fn enqueue_call(&self, tx: &mut switchboard_store::Tx, call: &Admitted) -> Result<String> {
+        let (id, name, origin) = (new_id(), call.action.name(), &call.cx.origin);
+        let run = NewRun {
+            id: &id,
+            kind: RunKind::Call,
+            turn_id: None,
+            thread: None,
+            title: name,
+            app: &origin.app,
+            requester: &origin.requester.id,
+            surface: &origin.surface,
+            audience: origin.audience,
+            reply_to: None,
+            is_due: true,
+        };
+        run.insert(self, tx).await?;
+        let call = Call { id: "direct".into(), name: name.into(), input: call.input.clone(), replay: None };
+        let response = Response { blocks: vec![Block::Call(call)], ..Response::default() };
+        ledger::open(tx, &id, [Event::Input(Input::new(&origin.app, "")), Event::Response(response)]).await?;
+        Ok(id)
+    }
+
+    async fn redeem(&self, receipt: Receipt) -> Result<Called> {
+        match receipt {
+            Receipt::Result(result) => Ok(Called::Done(result)),
+            Receipt::Secret => {
+                Err(Error::conflict("this call was already made; its result was secret and was not kept"))
+            }
+            Receipt::Run(id) => self.await_call(&id).await.unwrap_or_else(|cause| {
+                Err(Error::unknown(format!("the call goes on as run {id}, and its outcome is not known yet: {cause}")))
+            }),
+        }
+    }
+
+    /// The outer error is ours, in following the run; the inner one is the call's.
+    async fn await_call(&self, run_id: &str) -> Result<Result<Called>> {
+        let mut follower = Follower::new(self, run_id);
+        let mut open_questions = Vec::new();
+        loop {
+            for record in follower.read().await? {
+                match record.event {
+                    Event::Finished { call, outcome } if record.run_id == run_id => {
+                        return Ok(match outcome {
+                            Outcome::Succeeded(output) if output.stored => {
+                                Ok(Called::Done(output.with_data(blobs::result(self.store(), &call).await?)))
+                            }
+                            Outcome::Succeeded(output) => Ok(Called::Done(output.with_data(output.result.clone()))),
+                            Outcome::Blocked { result, .. } => Ok(Called::Done(result)),
+                            Outcome::Failed(error) => Err(error),
+                            Outcome::Unknown(cause) => {
+                                Err(Error::unknown(format!("the outcome is unknown; it may have happened: {cause}")))
+                            }
+                        });
+                    }
+                    Event::Failed(error) if record.run_id == run_id => return Ok(Err(Error::other(error))),
+                    Event::Ended(_) if record.run_id == run_id => {
+                        return Ok(Err(Error::conflict("the call was stopped")));
+                    }
+                    Event::Asked(question) => open_questions.push(question.id),
+                    Event::Answered { question, .. } => open_questions.retain(|open| *open != question),
+                    _ => {}
+                }
+            }
+            if let Some(question_id) = open_questions.first().cloned() {
+                return Ok(Ok(Called::Pending { question_id, run_id: run_id.into() }));
+            }
+            if !follower.changed().await {
+                return Err(Error::other("the server is stopping"));
+            }
+        }
+    }
+}

@@ -1,0 +1,259 @@
+//! What a run waits for a person to decide: an approval, or an unknown outcome. Only a person can answer.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use switchboard_store::{Json, Name, Store, Tx, sql};
+
+use crate::{Engine, Error, Person, Result, fold::journal::Entry, queue, queue::Run};
+
+/// A question about one call, with its exact input. It is good for that call alone.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Question {
+    /// What an answer names.
+    pub id: String,
+    /// The id of the call that waits.
+    pub call: String,
+    /// Its app.
+    pub app: String,
+    /// Its action.
+    pub tool: String,
+    /// Its input.
+    pub input: Value,
+    /// The id and input of the earlier call whose outcome is unknown. An approval has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<(String, Value)>,
+    /// Who answers.
+    pub decider: Decider,
+    /// When it is asked once more.
+    pub remind_at: i64,
+    /// When it closes unanswered.
+    pub expires_at: i64,
+}
+
+/// The two sorts of [`Question`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum QuestionKind {
+    /// May this call run?
+    Approval,
+    /// Did that call happen?
+    Outcome,
+}
+
+/// Who approves a call.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Decider {
+    /// The person that the call is made for, and nobody else.
+    Requester,
+    /// Any admin.
+    Admin,
+}
+
+/// How a question was closed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    /// The call may run.
+    Approved,
+    /// It may not.
+    Rejected,
+    /// The earlier call took effect, so this one is not run.
+    Happened,
+    /// Run this one.
+    Retry,
+    /// Leave it.
+    Skip,
+    /// Nobody answered.
+    Expired,
+}
+
+impl Answer {
+    pub(crate) fn is_refusal(self) -> bool {
+        matches!(self, Self::Rejected | Self::Skip | Self::Expired)
+    }
+
+    fn kind(self) -> QuestionKind {
+        if matches!(self, Self::Approved | Self::Rejected) { QuestionKind::Approval } else { QuestionKind::Outcome }
+    }
+}
+
+impl QuestionKind {
+    /// The answer that a message gives, if it is one of this question's words and nothing more.
+    pub fn read_answer(self, message: &str) -> Option<Answer> {
+        let words = message.trim_matches(|it: char| it.is_whitespace() || ".!*_`\"'“”".contains(it));
+        let answers: &[_] = match self {
+            Self::Approval => &[("approve", Answer::Approved), ("deny", Answer::Rejected)],
+            Self::Outcome => &[
+                ("it happened", Answer::Happened),
+                ("happened", Answer::Happened),
+                ("run it", Answer::Retry),
+                ("retry", Answer::Retry),
+                ("skip", Answer::Skip),
+            ],
+        };
+        answers.iter().find(|(word, _)| word.eq_ignore_ascii_case(words)).map(|(_, answer)| *answer)
+    }
+
+    /// The answer that ends the wait and runs nothing.
+    pub(crate) fn refusal(self) -> Answer {
+        match self {
+            Self::Approval => Answer::Rejected,
+            Self::Outcome => Answer::Skip,
+        }
+    }
+}
+
+/// A stored question, as far as answering it needs.
+#[derive(Deserialize)]
+pub(crate) struct Asked {
+    pub(crate) id: String,
+    pub(crate) kind: QuestionKind,
+    pub(crate) run_id: String,
+    requester: String,
+    decider: Decider,
+}
+
+impl Asked {
+    /// The questions that a thread is held up by, in the order they were asked.
+    pub(crate) async fn open_in(tx: &mut Tx, thread_id: &str) -> Result<Vec<Self>> {
+        let query = "SELECT id, kind, run_id, requester, decider FROM questions
+                     WHERE thread_id = $1 AND answer IS NULL AND expires_at > {now} ORDER BY seq";
+        Ok(sql!(query, thread_id).all(tx).await?)
+    }
+
+    pub(crate) fn waits_for(&self, person: &Person) -> bool {
+        self.decider == Decider::Requester && self.requester == person.id
+    }
+
+    /// An admin can also say what became of a call, since they may be the one who can look.
+    pub(crate) fn may_be_answered_by(&self, person: &Person) -> bool {
+        self.waits_for(person)
+            || person.is_admin() && (self.decider == Decider::Admin || self.kind == QuestionKind::Outcome)
+    }
+
+    /// Records the first answer and wakes the run. The same answer again changes nothing.
+    pub(crate) async fn close(&self, engine: &Engine, tx: &mut Tx, person: &Person, answer: Answer) -> Result<()> {
+        queue::wake(engine, tx, &self.run_id).await?;
+        sql!(
+            "UPDATE questions SET answer = $2, answered_by = $3, answered_at = {now}
+             WHERE id = $1 AND answer IS NULL AND (expires_at IS NULL OR expires_at > {now})",
+            self.id,
+            Name(answer),
+            person.id
+        )
+        .execute(tx)
+        .await?;
+        match sql!("SELECT answer FROM questions WHERE id = $1", self.id).one::<Option<Answer>>(tx).await? {
+            Some(recorded) if recorded == answer => Ok(()),
+            None | Some(Answer::Expired) => Err(Error::conflict("this question has expired; ask the agent again")),
+            Some(other) => {
+                Err(Error::conflict(format!("this question was already answered: {}", serde_json::json!(other))))
+            }
+        }
+    }
+}
+
+impl Engine {
+    /// Answers the question with this id, or the one about the call with this id. Its run goes on after the commit.
+    pub async fn answer(&self, tx: &mut Tx, person: &Person, id: &str, answer: Answer) -> Result<()> {
+        let query = "SELECT id, kind, run_id, requester, decider FROM questions
+                     WHERE (id = $1 OR subject = $1) AND kind = $2 ORDER BY created_at DESC LIMIT 1";
+        let asked = sql!(query, id, Name(answer.kind())).optional::<Asked>(&mut *tx).await?;
+        let asked = asked.ok_or_else(|| Error::not_found(format!("there is no such question: {id:?}")))?;
+        if !asked.may_be_answered_by(person) {
+            return Err(Error::forbidden(match asked.decider {
+                Decider::Admin => "only an admin can decide this",
+                Decider::Requester => "only the person who made the request can decide this",
+            }));
+        }
+        asked.close(self, tx, person, answer).await
+    }
+}
+
+/// A row of `questions`.
+pub(crate) struct Row<'a> {
+    id: String,
+    kind: QuestionKind,
+    decider: Decider,
+    subject: &'a str,
+    app: &'a str,
+    tool: &'a str,
+    input: &'a Value,
+    expires_at: Option<i64>,
+}
+
+impl<'a> Row<'a> {
+    pub(crate) fn waiting(question: &'a Question) -> Self {
+        let Question { id, app, tool, decider, expires_at, .. } = question;
+        let (kind, subject, input) = match &question.doubt {
+            Some((earlier, input)) => (QuestionKind::Outcome, earlier, input),
+            None => (QuestionKind::Approval, &question.call, &question.input),
+        };
+        Self { id: id.clone(), kind, decider: *decider, subject, app, tool, input, expires_at: Some(*expires_at) }
+    }
+
+    /// An outcome that is still unknown when its run ends stays on the requester's list, and a Retry honours their answer.
+    pub(crate) fn standing(entry: &'a Entry<'a>) -> Self {
+        Self {
+            id: standing_id(&entry.id),
+            kind: QuestionKind::Outcome,
+            decider: Decider::Requester,
+            subject: &entry.id,
+            app: entry.app,
+            tool: &entry.call.name,
+            input: &entry.call.input,
+            expires_at: None,
+        }
+    }
+
+    pub(crate) async fn insert(self, tx: &mut Tx, run: &Run, seq: i64) -> Result<()> {
+        if self.expires_at.is_some() {
+            sql!("DELETE FROM questions WHERE id = $1 AND answer IS NULL", standing_id(self.subject))
+                .execute(tx)
+                .await?;
+        }
+        sql!(
+            "INSERT INTO questions
+                 (id, kind, run_id, thread_id, requester, decider, subject, app, tool, input, seq, created_at, expires_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, {now}, $12) ON CONFLICT DO NOTHING",
+            self.id,
+            Name(self.kind),
+            run.id,
+            run.thread_id,
+            run.requester,
+            Name(self.decider),
+            self.subject,
+            self.app,
+            self.tool,
+            Json(self.input),
+            seq,
+            self.expires_at
+        )
+        .execute(tx)
+        .await?;
+        Ok(())
+    }
+}
+
+fn standing_id(call_id: &str) -> String {
+    format!("{call_id}-unknown")
+}
+
+/// What a person said about a call after its run had ended.
+pub(crate) async fn standing_answer(store: &Store, call_id: &str) -> Result<Option<Answer>> {
+    Ok(sql!("SELECT answer FROM questions WHERE id = $1", standing_id(call_id)).optional(store).await?.flatten())
+}
+
+/// Expires a run's questions that are due by `time`, and returns every answer that it has.
+pub(crate) async fn expire(tx: &mut Tx, run_id: &str, time: i64) -> Result<Vec<(String, Answer)>> {
+    sql!(
+        "UPDATE questions SET answer = 'expired', answered_at = {now} WHERE run_id = $1 AND answer IS NULL AND expires_at <= $2",
+        run_id,
+        time
+    )
+    .execute(tx)
+    .await?;
+    Ok(sql!("SELECT id, answer FROM questions WHERE run_id = $1 AND answer IS NOT NULL", run_id).all(tx).await?)
+}

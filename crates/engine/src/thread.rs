@@ -1,0 +1,123 @@
+//! A person's conversations.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use switchboard_store::sql;
+
+use crate::{
+    ChatEvent, Engine, Error, Person, Result, Status,
+    fold::transcript::Transcript,
+    ledger::{self, Attachment, Event},
+};
+
+/// A conversation.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Thread {
+    /// Its id.
+    pub id: String,
+    /// The start of its first message, unless it was renamed.
+    pub title: String,
+    /// Where it began.
+    pub surface: String,
+    /// When it last had a message or an answer.
+    pub updated_at: i64,
+}
+
+/// Some of a person's threads, newest first.
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ThreadPage {
+    /// The threads.
+    pub threads: Vec<Thread>,
+    /// Leads to older ones, if there are any.
+    pub next_cursor: Option<String>,
+}
+
+/// A thread, with some of its runs.
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ThreadView {
+    /// The thread.
+    #[serde(flatten)]
+    pub thread: Thread,
+    /// The runs, oldest first.
+    pub runs: Vec<ThreadRun>,
+    /// Leads to earlier ones, if there are any.
+    pub next_cursor: Option<String>,
+}
+
+/// A message, and what has come of it.
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ThreadRun {
+    /// The run's id.
+    pub id: String,
+    /// Its state.
+    pub status: Status,
+    /// What the person wrote.
+    pub message: String,
+    /// The files that they sent with it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+    /// The run that this one tries again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_of: Option<String>,
+    /// When it was sent.
+    pub created_at: i64,
+    /// Its stream, as far as that is committed.
+    pub events: Vec<ChatEvent>,
+}
+
+impl Engine {
+    /// Up to `limit` of a person's threads with an app.
+    pub async fn threads(&self, owner: &Person, app: &str, limit: u32, cursor: Option<&str>) -> Result<ThreadPage> {
+        let (before, id) = match cursor {
+            Some(cursor) => {
+                cursor.split_once(':').and_then(|(at, id)| Some((at.parse().ok()?, id))).ok_or_else(bad_cursor)?
+            }
+            None => (i64::MAX, ""),
+        };
+        let query = "SELECT id, title, surface, updated_at FROM threads
+                     WHERE owner = $1 AND app = $2 AND (updated_at, id) < ($3, $4)
+                     ORDER BY updated_at DESC, id DESC LIMIT $5";
+        let mut threads: Vec<Thread> = sql!(query, owner.id, app, before, id, limit + 1).all(self.store()).await?;
+        let last = split_page(&mut threads, limit);
+        Ok(ThreadPage { next_cursor: last.map(|last| format!("{}:{}", last.updated_at, last.id)), threads })
+    }
+
+    /// A person's thread, with up to `limit` of its latest runs.
+    pub async fn thread(&self, owner: &Person, id: &str, limit: u32, cursor: Option<&str>) -> Result<ThreadView> {
+        let query = "SELECT id, title, surface, updated_at FROM threads WHERE id = $1 AND owner = $2";
+        let thread = sql!(query, id, owner.id).optional(self.store()).await?;
+        let thread = thread.ok_or_else(|| Error::not_found(format!("you have no thread {id:?}")))?;
+
+        let before = cursor.map_or(Ok(i64::MAX), str::parse).map_err(|_| bad_cursor())?;
+        let query = "SELECT id, position, status, created_at FROM runs
+                     WHERE thread_id = $1 AND position < $2 AND parent_id IS NULL ORDER BY position DESC LIMIT $3";
+        let mut rows: Vec<(String, i64, Status, i64)> = sql!(query, id, before, limit + 1).all(self.store()).await?;
+        let next_cursor = split_page(&mut rows, limit).map(|(_, position, ..)| position.to_string());
+
+        let mut runs = Vec::new();
+        for (id, _, status, created_at) in rows.into_iter().rev() {
+            let mut records = ledger::read(self.store(), &id, 0).await?.into_iter();
+            let Some(Event::Input(input)) = records.next().map(|first| first.event) else { continue };
+            let mut transcript = Transcript::default();
+            let events = records.filter_map(|record| transcript.push(record)).collect();
+            let (message, attachments, retry_of) = (input.message, input.attachments, input.retry_of);
+            runs.push(ThreadRun { id, status, message, attachments, retry_of, created_at, events });
+        }
+        Ok(ThreadView { thread, runs, next_cursor })
+    }
+}
+
+/// Drops the row that was read only to see whether there are more, and if there are returns the last of the page.
+fn split_page<T>(rows: &mut Vec<T>, limit: u32) -> Option<&T> {
+    let has_more = rows.len() > limit as usize;
+    rows.truncate(limit as usize);
+    rows.last().filter(|_| has_more)
+}
+
+fn bad_cursor() -> Error {
+    Error::invalid("the cursor is not one that this server gave; start again without it")
+}

@@ -1,0 +1,68 @@
+//! `call-agent`: the call begins a child run, and ends with that run's answer.
+
+use serde_json::{Value, json};
+
+use super::{Flow, Halt, Worker};
+use crate::{
+    Error, Result, Status,
+    executor::Admitted,
+    ledger::{Event, Input, Outcome, Output},
+};
+
+impl Worker<'_> {
+    /// A parent is claimed again only when its child has ended, so a call that has started is ready to be collected.
+    pub(super) async fn delegate(&mut self, call: &Admitted) -> Flow {
+        let field = |name: &str| call.input[name].as_str().unwrap_or_default();
+        let (app, message) = (field("agent"), field("message"));
+        let result = match self.claim.journal().entry(call.id()).tries {
+            0 => self.check_delegation(app, message).map(|()| None),
+            _ => self.collect(call.id(), app).map(Some),
+        };
+        match result {
+            Ok(None) => {
+                self.claim.stage(Event::Started { call: call.id().into(), deadline: None });
+                self.claim.stage_for_child(call.id(), Event::Input(Input::new(app, message)));
+                return Err(Halt::Delegate { call_id: call.id().into(), app: app.into(), message: message.into() });
+            }
+            Ok(Some((answer, data))) => self.succeed(call, json!({"answer": answer}), data),
+            Err(error) => self.claim.stage_outcome(call.id(), Outcome::Failed(error)),
+        }
+        Ok(())
+    }
+
+    fn check_delegation(&self, app: &str, message: &str) -> Result<()> {
+        self.claim.engine().app(app)?;
+        let chain = self.claim.journal().chain(&self.claim.run.id);
+        let (path, limit) = (chain.join(" → "), self.claim.engine().0.limits.depth);
+        if chain.contains(&app) {
+            Err(Error::invalid(format!("delegation would go in a circle: {path} → {app}")))
+        } else if chain.len() >= limit {
+            Err(Error::invalid(format!("a chain of delegations can have {limit} agents: {path} → {app}")))
+        } else if message.trim().is_empty() {
+            Err(Error::invalid("invalid input: \"message\" is blank"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The child's answer, and the last table or chart that it came by.
+    fn collect(&self, child_id: &str, app: &str) -> Result<(String, Option<Value>)> {
+        let (mut answer, mut data, mut cause) = (String::new(), None, "it was stopped");
+        for record in self.claim.records.iter().filter(|record| record.run_id == child_id) {
+            match &record.event {
+                Event::Response(response) => answer = response.text(),
+                Event::Notice(notice) => answer.push_str(notice),
+                Event::Finished { outcome: Outcome::Succeeded(output), .. } => data = displayable(output).or(data),
+                Event::Failed(why) | Event::Tripped(why) => cause = why,
+                Event::Ended(Status::Done) => return Ok((answer.trim().into(), data.cloned())),
+                _ => {}
+            }
+        }
+        Err(Error::other(format!("{app} did not finish, and may have done part of the task: {cause}")))
+    }
+}
+
+fn displayable(output: &Output) -> Option<&Value> {
+    let is_data = matches!(output.result["type"].as_str(), Some("data-table" | "data-chart"));
+    is_data.then_some(&output.result).or(output.data.as_ref())
+}

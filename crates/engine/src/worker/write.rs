@@ -1,0 +1,115 @@
+//! Calls with an effect, and layer 3: what follows when nobody knows how one ended.
+
+use std::time::Duration;
+
+use super::{Flow, Halt, Worker};
+use crate::{
+    Error, ErrorKind,
+    action::Effect,
+    executor::Admitted,
+    ledger::{Event, Outcome},
+    limits,
+};
+
+pub(super) const INTERRUPTED: &str = "the run was interrupted while the call was in flight";
+
+/// Tries to commit a result that exists nowhere else. With backoff they span about a minute.
+const SAVE_TRIES: u32 = 8;
+
+/// What a deadline allows for the commit between setting it and starting the call.
+const COMMIT_ALLOWANCE: Duration = Duration::from_secs(2);
+
+impl Worker<'_> {
+    /// The effect and its result are one commit.
+    pub(super) async fn transact(&mut self, call: &Admitted) -> Flow {
+        let started = Event::Started { call: call.id().into(), deadline: Some(self.claim.now()) };
+        match call.transact(None).await {
+            Ok((result, mut tx)) => {
+                self.claim.stage(started);
+                self.succeed(call, result, None);
+                self.claim.write(&mut tx).await?;
+                Ok(self.claim.commit(tx).await?)
+            }
+            Err(error) if error.kind() == ErrorKind::Unavailable && !error.is_refusal() => {
+                Err(self.interrupted(error, None))
+            }
+            Err(error) => {
+                self.claim.stage(started);
+                self.claim.stage_outcome(call.id(), Outcome::Failed(error));
+                Ok(())
+            }
+        }
+    }
+
+    /// Commit, then act.
+    pub(super) async fn write(&mut self, call: &Admitted) -> Flow {
+        let earlier_tries = self.claim.journal().entry(call.id()).tries;
+        let latest_start = self.claim.now() + COMMIT_ALLOWANCE.as_millis() as i64;
+        let deadline = latest_start + call.action.0.timeout.as_millis() as i64;
+        self.claim.stage(Event::Started { call: call.id().into(), deadline: Some(deadline) });
+        self.claim.flush().await?;
+        self.claim.confirm().await?;
+
+        let effect = &call.action.0.effect;
+        if matches!(effect, Effect::Checkable(_)) && self.claim.now() > latest_start {
+            return Err(self.interrupted("the call could not start in time to end by its deadline", None));
+        }
+        // The refusal of a repeat says nothing about the try before it, unless a look-up has.
+        let may_have_happened = earlier_tries > 0 && !matches!(effect, Effect::Checkable(_));
+        let can_recover = match effect {
+            Effect::Idempotent => earlier_tries + 1 < limits::ATTEMPTS,
+            other => matches!(other, Effect::Checkable(_)),
+        };
+        match call.run().await {
+            Ok(result) => self.succeed(call, result, None),
+            Err(error) if error.is_refusal() && !may_have_happened => {
+                self.claim.stage_outcome(call.id(), Outcome::Failed(error));
+            }
+            Err(error) if can_recover => return Err(self.interrupted_call(error, earlier_tries)),
+            Err(error) => self.claim.stage_outcome(call.id(), Outcome::Unknown(error.to_string())),
+        }
+        self.save_outcome().await
+    }
+
+    /// Takes up a write that was started and has no outcome.
+    pub(super) async fn recover(&mut self, call: &Admitted) -> Flow {
+        let journal = self.claim.journal();
+        let entry = journal.entry(call.id());
+        let (has_tries_left, deadline) = (entry.tries < limits::ATTEMPTS, entry.deadline.unwrap_or_default());
+        let outcome = match &call.action.0.effect {
+            Effect::Idempotent if has_tries_left => return self.write(call).await,
+            Effect::Checkable(_) if self.claim.now() < deadline => return Err(Halt::Wait(deadline)),
+            Effect::Checkable(look_up) => match Self::unless_signalled(self.signalled(), call.look(look_up)).await? {
+                Ok(Some(result)) => {
+                    self.succeed(call, result, None);
+                    return Ok(());
+                }
+                Ok(None) if has_tries_left => return self.write(call).await,
+                Ok(None) => Outcome::Failed(Error::other(format!("it did not happen in {} tries", limits::ATTEMPTS))),
+                Err(error) => Outcome::Unknown(format!("the look-up failed: {error}")),
+            },
+            _ => Outcome::Unknown(INTERRUPTED.into()),
+        };
+        self.claim.stage_outcome(call.id(), outcome);
+        Ok(())
+    }
+
+    /// A call has its own count of tries, so this uses none of the run's attempts.
+    fn interrupted_call(&self, error: Error, earlier_tries: u32) -> Halt {
+        let delay = limits::backoff(earlier_tries);
+        Halt::HandBack(crate::queue::HandBack { cause: Some(error.to_string()), counts: false, delay })
+    }
+
+    /// Rides out a short outage of the database, which would otherwise turn a known outcome into an unknown one.
+    async fn save_outcome(&mut self) -> Flow {
+        for failures in 0..SAVE_TRIES {
+            match self.claim.flush().await {
+                Err(error) if error.kind() == ErrorKind::Unavailable => {
+                    tokio::time::sleep(limits::backoff(failures)).await
+                }
+                settled => return Ok(settled?),
+            }
+        }
+        Ok(self.claim.flush().await?)
+    }
+}
