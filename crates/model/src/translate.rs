@@ -13,6 +13,8 @@ use crate::{Block, Call, Message, Part, Replay, Request, Response, Stop, Tool, U
 
 /// Gemini's ways to decline that rig does not count as a filter.
 const OTHER_REFUSALS: [&str; 2] = ["RECITATION", "LANGUAGE"];
+/// Compatible servers' own words for a normal end. Any other unknown reason is a failure.
+const OTHER_ENDINGS: [&str; 3] = ["eos", "eos_token", "FUNCTION_CALL"];
 
 /// How one model on one wire is spoken to.
 pub(crate) struct Dialect {
@@ -116,6 +118,7 @@ impl Dialect {
             (Some(FinishReason::ContentFilter), _) => Stop::Refusal,
             (Some(FinishReason::Other(reason)), _) if OTHER_REFUSALS.contains(&&*reason) => Stop::Refusal,
             (_, Some(error)) => return Err(error),
+            (Some(FinishReason::Other(reason)), _) if OTHER_ENDINGS.contains(&&*reason) => Stop::Complete,
             (Some(FinishReason::Other(reason)), _) => {
                 return Err(format!("it ended with {reason}"));
             }
