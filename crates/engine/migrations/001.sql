@@ -60,6 +60,8 @@ CREATE TABLE runs (
     attempts BIGINT NOT NULL DEFAULT 0,
     interruption TEXT,
     error TEXT,
+    -- What the requester thought of the answer, as JSON.
+    feedback TEXT,
     input_tokens BIGINT NOT NULL DEFAULT 0,
     output_tokens BIGINT NOT NULL DEFAULT 0,
     created_at BIGINT NOT NULL,

@@ -8,7 +8,7 @@ use std::{
 use sha2::{Digest, Sha256};
 use switchboard_model::Tool;
 
-use crate::{Action, Error, Processor, Result, Role, processor::AnyProcessor};
+use crate::{Action, Error, Processor, Result, action::Origin, processor::AnyProcessor};
 
 /// An agent, with its instructions and its actions.
 pub struct App {
@@ -18,8 +18,8 @@ pub struct App {
     instructions: String,
     actions: BTreeMap<String, Action>,
     pub(crate) processors: Vec<Arc<dyn AnyProcessor>>,
-    /// One for each role.
-    toolsets: [OnceLock<Toolset>; 3],
+    /// One for each role, outside the chat and in it.
+    toolsets: [[OnceLock<Toolset>; 2]; 3],
 }
 
 /// The tools that a model is offered on one person's behalf.
@@ -112,9 +112,11 @@ impl App {
         self.actions.get(name).ok_or_else(|| Error::not_found(format!("{} has no action {name:?}", self.id)))
     }
 
-    pub(crate) fn toolset(&self, role: Role) -> &Toolset {
-        self.toolsets[role as usize].get_or_init(|| {
+    pub(crate) fn toolset(&self, origin: &Origin) -> &Toolset {
+        let (role, in_chat) = (origin.requester.role, origin.surface == "chat");
+        self.toolsets[role as usize][usize::from(in_chat)].get_or_init(|| {
             let offered = self.actions().filter(|action| action.is_tool() && action.role() <= role);
+            let offered = offered.filter(|action| in_chat || !action.0.chat_only);
             let tools: Vec<_> = offered.map(Action::as_tool).collect();
             let json = serde_json::to_vec(&tools).expect("tools are JSON");
             Toolset { tools, digest: Sha256::digest(&json).into(), bytes: json.len() }

@@ -30,6 +30,7 @@ pub(crate) struct Shared {
     /// Cancelled once this process has handed its runs back.
     pub(crate) closed: CancellationToken,
     pub(crate) changes: broadcast::Sender<Change>,
+    activity: broadcast::Sender<Arc<str>>,
     apps: RwLock<BTreeMap<String, Arc<App>>>,
 }
 
@@ -81,6 +82,7 @@ impl Engine {
             local: Local::default(),
             closed: CancellationToken::new(),
             changes: broadcast::Sender::new(1024),
+            activity: broadcast::Sender::new(1024),
             apps: RwLock::default(),
         }))
     }
@@ -112,6 +114,17 @@ impl Engine {
     /// The writes that succeed in this process from now on.
     pub fn changes(&self) -> broadcast::Receiver<Change> {
         self.0.changes.subscribe()
+    }
+
+    /// The id of a person, each time that one of their runs is queued, asks, is answered or ends in this process.
+    pub fn activity(&self) -> broadcast::Receiver<Arc<str>> {
+        self.0.activity.subscribe()
+    }
+
+    /// Reports on [`Self::activity`], once `tx` has committed, that something changed for this person alone.
+    pub fn report_activity(&self, tx: &mut Tx, person_id: &str) {
+        let (activity, person_id) = (self.0.activity.clone(), person_id.into());
+        tx.after_commit(move || drop(activity.send(person_id)));
     }
 
     /// Resolves when this process has handed its runs back, and open streams should end.

@@ -44,4 +44,4 @@ pub use queue::{
     node::{Node, NodeOptions},
     submit::{Submitted, Turn},
 };
-pub use thread::{Thread, ThreadPage, ThreadRun, ThreadView};
+pub use thread::{Feedback, Rating, Thread, ThreadPage, ThreadRun, ThreadView};

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use switchboard_store::sql;
+use switchboard_store::{Json, sql};
 
 use crate::{
     ChatEvent, Engine, Error, Person, Result, Status,
@@ -63,10 +63,40 @@ pub struct ThreadRun {
     /// The run that this one tries again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry_of: Option<String>,
+    /// What the person thought of the answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub feedback: Option<Feedback>,
     /// When it was sent.
     pub created_at: i64,
     /// Its stream, as far as that is committed.
     pub events: Vec<ChatEvent>,
+}
+
+/// What a person thought of an answer.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Feedback {
+    /// Their verdict.
+    pub rating: Rating,
+    /// Their words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 4000))]
+    pub comment: Option<String>,
+}
+
+/// Thumbs up, or down.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs)]
+pub enum Rating {
+    Up,
+    Down,
+}
+
+impl Thread {
+    /// The cursor that leads to the threads older than this one.
+    pub fn cursor(&self) -> String {
+        format!("{}:{}", self.updated_at, self.id)
+    }
 }
 
 impl Engine {
@@ -83,7 +113,7 @@ impl Engine {
                      ORDER BY updated_at DESC, id DESC LIMIT $5";
         let mut threads: Vec<Thread> = sql!(query, owner.id, app, before, id, limit + 1).all(self.store()).await?;
         let last = split_page(&mut threads, limit);
-        Ok(ThreadPage { next_cursor: last.map(|last| format!("{}:{}", last.updated_at, last.id)), threads })
+        Ok(ThreadPage { next_cursor: last.map(Thread::cursor), threads })
     }
 
     /// A person's thread, with up to `limit` of its latest runs.
@@ -93,19 +123,21 @@ impl Engine {
         let thread = thread.ok_or_else(|| Error::not_found(format!("you have no thread {id:?}")))?;
 
         let before = cursor.map_or(Ok(i64::MAX), str::parse).map_err(|_| bad_cursor())?;
-        let query = "SELECT id, position, status, created_at FROM runs
+        let query = "SELECT id, position, status, created_at, feedback FROM runs
                      WHERE thread_id = $1 AND position < $2 AND parent_id IS NULL ORDER BY position DESC LIMIT $3";
-        let mut rows: Vec<(String, i64, Status, i64)> = sql!(query, id, before, limit + 1).all(self.store()).await?;
+        type Row = (String, i64, Status, i64, Option<Json<Feedback>>);
+        let mut rows: Vec<Row> = sql!(query, id, before, limit + 1).all(self.store()).await?;
         let next_cursor = split_page(&mut rows, limit).map(|(_, position, ..)| position.to_string());
 
         let mut runs = Vec::new();
-        for (id, _, status, created_at) in rows.into_iter().rev() {
+        for (id, _, status, created_at, feedback) in rows.into_iter().rev() {
             let mut records = ledger::read(self.store(), &id, 0).await?.into_iter();
             let Some(Event::Input(input)) = records.next().map(|first| first.event) else { continue };
             let mut transcript = Transcript::default();
             let events = records.filter_map(|record| transcript.push(record)).collect();
             let (message, attachments, retry_of) = (input.message, input.attachments, input.retry_of);
-            runs.push(ThreadRun { id, status, message, attachments, retry_of, created_at, events });
+            let feedback = feedback.map(|Json(feedback)| feedback);
+            runs.push(ThreadRun { id, status, message, attachments, retry_of, feedback, created_at, events });
         }
         Ok(ThreadView { thread, runs, next_cursor })
     }

@@ -43,6 +43,7 @@ pub(crate) struct Definition {
     output: Schema,
     role: Role,
     hidden: bool,
+    pub(crate) chat_only: bool,
     pub(crate) sensitive: bool,
     pub(crate) effect: Effect,
     pub(crate) timeout: Duration,
@@ -136,6 +137,7 @@ impl Action {
             output,
             role: Role::Member,
             hidden: false,
+            chat_only: false,
             sensitive: false,
             effect,
             timeout: Duration::ZERO,
@@ -182,6 +184,11 @@ impl Action {
     /// Keeps it from models. People and programs can still call it.
     pub fn hidden(self) -> Self {
         self.with(|action| action.hidden = true)
+    }
+
+    /// Offers it to a model only in runs that began in the chat, which keeps other prompts short.
+    pub fn chat_only(self) -> Self {
+        self.with(|action| action.chat_only = true)
     }
 
     /// Declares that its input or output holds a secret. It is hidden from models, and neither is recorded.

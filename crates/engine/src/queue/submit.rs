@@ -225,6 +225,7 @@ impl Engine {
             is_due: place.unfinished == 0,
         };
         run.insert(self, tx).await?;
+        self.report_activity(tx, &turn.requester.id);
 
         let mut input = Input {
             context: turn.context.filter(|context| !context.trim().is_empty()).map(Into::into),

@@ -109,7 +109,7 @@ impl Worker<'_> {
             Ok(action) if action.is_tool() || self.claim.run.kind == RunKind::Call => Ok(action),
             _ if name == READ_RESULT.name() => Ok(&READ_RESULT),
             _ => {
-                let tools = &self.app.toolset(self.claim.origin.requester.role).tools;
+                let tools = &self.app.toolset(&self.claim.origin).tools;
                 let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
                 Err(Error::not_found(format!("there is no tool {name:?}; the tools are: {}", names.join(", "))))
             }

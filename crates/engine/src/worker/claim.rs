@@ -172,6 +172,9 @@ impl Claim {
         for record in staged {
             ledger::append(tx, &self.run.root_id, record).await?;
         }
+        if staged.iter().any(|it| matches!(it.event, Event::Asked(_) | Event::Answered { .. } | Event::Ended(_))) {
+            self.engine().report_activity(tx, &self.run.requester);
+        }
         for extra in &self.extras {
             self.write_extra(tx, extra).await?;
         }

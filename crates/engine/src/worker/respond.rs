@@ -158,7 +158,7 @@ impl Worker<'_> {
     fn prompt<'a>(&self, app: &'a crate::App, model: &dyn Model) -> Prompt<'a> {
         let mut history = self.history();
         let system = prompt::system(app, history.first_date());
-        let toolset = app.toolset(self.claim.origin.requester.role);
+        let toolset = app.toolset(&self.claim.origin);
         let mut tools = Cow::from(&toolset.tools);
         if history.has_previews && app.action(READ_RESULT.name()).is_err() {
             tools.to_mut().push(READ_RESULT.as_tool());
