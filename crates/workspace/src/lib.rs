@@ -1,1 +1,3 @@
 //! People, apps and runs, exposed as actions.
+
+pub mod apps;
