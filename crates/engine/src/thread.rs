@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use switchboard_store::{Json, sql};
 
 use crate::{
-    ChatEvent, Engine, Error, Person, Result, Status,
+    ChatEvent, Engine, Error, Paging, Person, Result, Status,
     fold::transcript::Transcript,
     ledger::{self, Attachment, Event},
 };
@@ -92,42 +92,30 @@ pub enum Rating {
     Down,
 }
 
-impl Thread {
-    /// The cursor that leads to the threads older than this one.
-    pub fn cursor(&self) -> String {
-        format!("{}:{}", self.updated_at, self.id)
-    }
-}
-
 impl Engine {
-    /// Up to `limit` of a person's threads with an app.
-    pub async fn threads(&self, owner: &Person, app: &str, limit: u32, cursor: Option<&str>) -> Result<ThreadPage> {
-        let (before, id) = match cursor {
-            Some(cursor) => {
-                cursor.split_once(':').and_then(|(at, id)| Some((at.parse().ok()?, id))).ok_or_else(bad_cursor)?
-            }
-            None => (i64::MAX, ""),
-        };
+    /// A page of a person's threads with an app.
+    pub async fn threads(&self, owner: &Person, app: &str, paging: &Paging) -> Result<ThreadPage> {
+        let (before, id) = paging.before()?;
         let query = "SELECT id, title, surface, updated_at FROM threads
                      WHERE owner = $1 AND app = $2 AND (updated_at, id) < ($3, $4)
                      ORDER BY updated_at DESC, id DESC LIMIT $5";
-        let mut threads: Vec<Thread> = sql!(query, owner.id, app, before, id, limit + 1).all(self.store()).await?;
-        let last = split_page(&mut threads, limit);
-        Ok(ThreadPage { next_cursor: last.map(Thread::cursor), threads })
+        let mut threads: Vec<Thread> = sql!(query, owner.id, app, before, id, paging.rows()).all(self.store()).await?;
+        let next_cursor = paging.cut(&mut threads, |last| (last.updated_at, &last.id));
+        Ok(ThreadPage { threads, next_cursor })
     }
 
-    /// A person's thread, with up to `limit` of its latest runs.
-    pub async fn thread(&self, owner: &Person, id: &str, limit: u32, cursor: Option<&str>) -> Result<ThreadView> {
+    /// A person's thread, with a page of its latest runs.
+    pub async fn thread(&self, owner: &Person, id: &str, paging: &Paging) -> Result<ThreadView> {
         let query = "SELECT id, title, surface, updated_at FROM threads WHERE id = $1 AND owner = $2";
         let thread = sql!(query, id, owner.id).optional(self.store()).await?;
         let thread = thread.ok_or_else(|| Error::not_found(format!("you have no thread {id:?}")))?;
 
-        let before = cursor.map_or(Ok(i64::MAX), str::parse).map_err(|_| bad_cursor())?;
+        let (before, _) = paging.before()?;
         let query = "SELECT id, position, status, created_at, feedback FROM runs
                      WHERE thread_id = $1 AND position < $2 AND parent_id IS NULL ORDER BY position DESC LIMIT $3";
         type Row = (String, i64, Status, i64, Option<Json<Feedback>>);
-        let mut rows: Vec<Row> = sql!(query, id, before, limit + 1).all(self.store()).await?;
-        let next_cursor = split_page(&mut rows, limit).map(|(_, position, ..)| position.to_string());
+        let mut rows: Vec<Row> = sql!(query, id, before, paging.rows()).all(self.store()).await?;
+        let next_cursor = paging.cut(&mut rows, |(_, position, ..)| (*position, ""));
 
         let mut runs = Vec::new();
         for (id, _, status, created_at, feedback) in rows.into_iter().rev() {
@@ -141,15 +129,4 @@ impl Engine {
         }
         Ok(ThreadView { thread, runs, next_cursor })
     }
-}
-
-/// Drops the row that was read only to see whether there are more, and if there are returns the last of the page.
-fn split_page<T>(rows: &mut Vec<T>, limit: u32) -> Option<&T> {
-    let has_more = rows.len() > limit as usize;
-    rows.truncate(limit as usize);
-    rows.last().filter(|_| has_more)
-}
-
-fn bad_cursor() -> Error {
-    Error::invalid("the cursor is not one that this server gave; start again without it")
 }

@@ -1,3 +1,20 @@
-//! People, apps and runs, exposed as actions.
+//! What a workspace is made of, a folder each, exposed as actions.
 
 pub mod apps;
+pub mod env_file;
+pub mod models;
+pub mod people;
+pub mod runs;
+mod settings;
+
+pub use settings::Settings;
+use switchboard_engine::Action;
+use switchboard_store::Schema;
+
+/// This crate's tables, which follow the engine's.
+pub const SCHEMAS: &[Schema] = &[people::SCHEMA];
+
+/// The actions that every app of every server has.
+pub fn common_actions() -> Vec<Action> {
+    [people::actions(), runs::actions()].concat()
+}

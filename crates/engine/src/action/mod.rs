@@ -9,6 +9,7 @@ pub(crate) use context::Origin;
 pub use context::{Context, TxGuard};
 use futures::{FutureExt, future::BoxFuture};
 use schema::Schema;
+pub use schema::input_from_pairs;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -251,12 +252,6 @@ impl Action {
     /// Whether a model may call it.
     pub fn is_tool(&self) -> bool {
         !self.0.hidden
-    }
-
-    /// Makes an input from pairs of text, as a query string or a command line gives them. The schema says which are
-    /// numbers, booleans or JSON, and a repeated name makes a list.
-    pub fn input_from_pairs<K: AsRef<str>, V: AsRef<str>>(&self, pairs: impl IntoIterator<Item = (K, V)>) -> Value {
-        self.0.input.object_from_pairs(pairs)
     }
 
     pub(crate) fn as_tool(&self) -> Tool {

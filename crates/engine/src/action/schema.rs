@@ -58,28 +58,6 @@ impl Schema {
         });
         Err(Error::invalid(format!("invalid input: {}", faults.collect::<Vec<_>>().join("; "))))
     }
-
-    pub(crate) fn object_from_pairs<K: AsRef<str>, V: AsRef<str>>(
-        &self,
-        pairs: impl IntoIterator<Item = (K, V)>,
-    ) -> Value {
-        let mut object = Map::new();
-        for (name, text) in pairs {
-            let (name, text) = (name.as_ref(), text.as_ref());
-            let property = &self.json()["properties"][name];
-            match (read_as(property, text), allows(property, "array")) {
-                (whole @ (Value::Array(_) | Value::Null), _) | (whole, false) => {
-                    drop(object.insert(name.into(), whole))
-                }
-                (_, true) => {
-                    if let Value::Array(items) = object.entry(name).or_insert(Value::Array(Vec::new())) {
-                        items.push(read_as(&property["items"], text));
-                    }
-                }
-            }
-        }
-        object.into()
-    }
 }
 
 impl From<Value> for Schema {
@@ -96,6 +74,23 @@ fn derive<T: JsonSchema>(mut settings: SchemaSettings) -> Value {
     schema.remove("title");
     schema.remove("description");
     schema.into()
+}
+
+/// Makes an input from pairs of text, as a query string or a command line gives them. The schema says which are numbers,
+/// booleans or JSON, and a repeated name makes a list.
+pub fn input_from_pairs(schema: &Value, pairs: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> Value {
+    let mut object = Map::new();
+    for (name, text) in pairs {
+        let (name, text) = (name.as_ref(), text.as_ref());
+        let property = &schema["properties"][name];
+        let whole = read_as(property, text);
+        if !allows(property, "array") || whole.is_array() || whole.is_null() {
+            object.insert(name.into(), whole);
+        } else if let Value::Array(items) = object.entry(name).or_insert(Value::Array(Vec::new())) {
+            items.push(read_as(&property["items"], text));
+        }
+    }
+    object.into()
 }
 
 /// Text stays text wherever the schema allows a string, or says nothing.
@@ -137,7 +132,7 @@ mod tests {
     fn pairs_take_their_types_from_the_schema() {
         let pairs = [("text", "42"), ("limit", "5"), ("exact", "true"), ("tags", "1"), ("tags", "b"), ("other", "7")];
         assert_eq!(
-            Schema::of_input::<Search>().object_from_pairs(pairs),
+            input_from_pairs(Schema::of_input::<Search>().json(), pairs),
             json!({"text": "42", "limit": 5, "exact": true, "tags": ["1", "b"], "other": "7"})
         );
     }

@@ -1,0 +1,81 @@
+//! The command line of `switchboard`, and of every program made with the library.
+
+mod action;
+mod chat;
+mod connection;
+mod follow;
+mod serve;
+
+use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
+
+use clap::{Args, Parser, Subcommand};
+use switchboard_engine::Result;
+use switchboard_workspace::Settings;
+use tracing_subscriber::{
+    filter::{LevelFilter, Targets},
+    layer::SubscriberExt,
+    util::SubscriberInitExt,
+};
+
+use crate::Switchboard;
+
+/// One durable agent in front of all your apps.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve a workspace
+    Serve(serve::Serve),
+    /// Talk to an agent from the terminal
+    Chat(chat::Chat),
+    /// Call an action, or list them
+    Action(action::CallAction),
+}
+
+/// Which workspace and app a command is for, and who it acts as.
+#[derive(Args)]
+struct Target {
+    /// The workspace's folder
+    #[arg(long, default_value = ".", env = "SWITCHBOARD_DIR")]
+    dir: PathBuf,
+    /// The app [default: the one at the root]
+    #[arg(long)]
+    app: Option<String>,
+    /// The person to act as [default: the first owner]
+    #[arg(long = "as", value_name = "EMAIL")]
+    person: Option<String>,
+}
+
+pub(crate) fn main(program: Switchboard) -> ExitCode {
+    let command = Cli::parse().command;
+    let run = async {
+        match command {
+            Command::Serve(serve) => serve.run(program).await,
+            Command::Chat(chat) => chat.run(program).await,
+            Command::Action(action) => action.run(program).await,
+        }
+    };
+    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(run);
+        // A read of the terminal never ends by itself.
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {}", follow::printable(&error.to_string()));
+        ExitCode::FAILURE
+    })
+}
+
+/// Logs to standard error. Libraries stay at warnings, since their finer levels print requests.
+fn start_logging(settings: &Settings, default: LevelFilter) -> Result<()> {
+    let level = settings.parse("LOG_LEVEL")?.unwrap_or(default);
+    let filter = Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("switchboard", level);
+    let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(std::io::stderr);
+    Ok(tracing_subscriber::registry().with(lines.with_ansi(std::io::stderr().is_terminal())).with(filter).try_init()?)
+}

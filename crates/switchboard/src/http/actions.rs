@@ -1,0 +1,80 @@
+//! Every action is a route.
+
+use axum::{
+    Json,
+    http::{HeaderMap, StatusCode},
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use serde_json::{Value, json};
+use switchboard_engine::{App, Called, Error, Invocation, input_from_pairs};
+
+use super::{
+    HttpError, HttpResult, Routes, State,
+    caller::Caller,
+    extract::{Body, Id, InApp, Query},
+};
+use crate::server::Server;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().route("/actions", get(list)).route("/actions/{id}", get(call_by_query).post(call_by_body))
+}
+
+async fn list(caller: Caller, InApp(app): InApp) -> Json<Value> {
+    let actions = app.actions().filter(|action| action.role() <= caller.person.role).map(|action| {
+        json!({
+            "name": action.name(),
+            "description": action.description(),
+            "readOnly": action.is_read(),
+            "inputSchema": action.input_schema(),
+            "outputSchema": action.output_schema(),
+        })
+    });
+    Json(json!({"actions": actions.collect::<Vec<_>>()}))
+}
+
+async fn call_by_query(
+    server: State,
+    caller: Caller,
+    InApp(app): InApp,
+    Id { id: name }: Id,
+    Query(pairs): Query<Vec<(String, String)>>,
+) -> HttpResult<Response> {
+    let action = app.action(&name)?;
+    if !action.is_read() {
+        return Err(HttpError::new(StatusCode::METHOD_NOT_ALLOWED, format!("{name} is a write; use POST")));
+    }
+    call(&server, caller, &app, &name, input_from_pairs(action.input_schema(), pairs), None).await
+}
+
+async fn call_by_body(
+    server: State,
+    caller: Caller,
+    InApp(app): InApp,
+    Id { id: name }: Id,
+    headers: HeaderMap,
+    Body(input): Body<Value>,
+) -> HttpResult<Response> {
+    let key = headers.get("idempotency-key").map(|key| key.to_str()).transpose();
+    let key = key.map_err(|_| Error::invalid("Idempotency-Key must be ASCII"))?;
+    call(&server, caller, &app, &name, input, key).await
+}
+
+pub(super) async fn call(
+    server: &Server,
+    caller: Caller,
+    app: &App,
+    action: &str,
+    input: Value,
+    key: Option<&str>,
+) -> HttpResult<Response> {
+    let surface = caller.surface("http");
+    let invocation = Invocation { app: app.id(), action, input, requester: caller.person, surface, key };
+    Ok(match server.engine.call(invocation).await? {
+        Called::Done(result) => Json(result).into_response(),
+        Called::Pending { question_id, run_id } => {
+            let pending = json!({"status": "pending", "approvalId": question_id, "runId": run_id});
+            (StatusCode::ACCEPTED, Json(pending)).into_response()
+        }
+    })
+}

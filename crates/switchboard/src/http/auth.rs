@@ -1,0 +1,75 @@
+//! Registering, and beginning and ending a session.
+
+use std::net::SocketAddr;
+
+use axum::{
+    Json,
+    extract::ConnectInfo,
+    http::{HeaderMap, HeaderName, header},
+    response::IntoResponse,
+    routing::{get, post},
+};
+use cookie::{Cookie, SameSite};
+use serde::Deserialize;
+use serde_json::json;
+use switchboard_workspace::people::{
+    Session,
+    tokens::{self, TokenKind},
+};
+
+use super::{
+    HttpResult, Routes, State,
+    caller::{COOKIE, Caller, SameOrigin, session_cookie},
+    extract::Body,
+};
+use crate::server::Server;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .route("/auth/register", post(register))
+        .route("/auth/login", post(login))
+        .route("/auth/logout", post(logout))
+        .route("/auth/session", get(async |caller: Caller| Json(caller.person)))
+}
+
+#[derive(Deserialize)]
+struct Credentials {
+    email: String,
+    password: String,
+    #[serde(default)]
+    token: String,
+}
+
+async fn register(server: State, _: SameOrigin, Body(given): Body<Credentials>) -> HttpResult<impl IntoResponse> {
+    let Session { person, token } = server.sign_in.register(&given.email, given.password, &given.token).await?;
+    Ok((set_cookie(&server, Some(token)), Json(person)))
+}
+
+async fn login(
+    server: State,
+    _: SameOrigin,
+    ConnectInfo(from): ConnectInfo<SocketAddr>,
+    Body(given): Body<Credentials>,
+) -> HttpResult<impl IntoResponse> {
+    let Session { person, token } = server.sign_in.login(&given.email, given.password, from.ip()).await?;
+    Ok((set_cookie(&server, Some(token)), Json(person)))
+}
+
+async fn logout(server: State, _: SameOrigin, headers: HeaderMap) -> HttpResult<impl IntoResponse> {
+    if let Some(session) = session_cookie(&headers) {
+        tokens::revoke(server.engine.store(), session).await?;
+    }
+    Ok((set_cookie(&server, None), Json(json!({}))))
+}
+
+/// Sets the session's cookie, or removes it.
+pub(super) fn set_cookie(server: &Server, token: Option<String>) -> [(HeaderName, String); 1] {
+    let lifetime = token.as_ref().and(TokenKind::Session.lifetime()).unwrap_or_default();
+    let cookie = Cookie::build((COOKIE, token.unwrap_or_default()))
+        .path("/")
+        .http_only(true)
+        .same_site(SameSite::Lax)
+        .secure(server.public_url.scheme() == "https")
+        .max_age(cookie::time::Duration::seconds(lifetime.as_secs() as i64));
+    [(header::SET_COOKIE, cookie.to_string())]
+}

@@ -1,0 +1,52 @@
+//! The HTTP API, as docs/http-api.md describes it. Handlers get typed, verified values and hold no logic of their own.
+
+mod actions;
+mod auth;
+mod caller;
+mod chat;
+mod error;
+mod extract;
+mod sse;
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    extract::{DefaultBodyLimit, OriginalUri},
+    http::{Method, StatusCode},
+    routing::get,
+};
+pub(crate) use caller::CLI_SURFACE;
+use error::HttpError;
+use serde_json::json;
+
+use crate::server::Server;
+
+/// Where an app's API is, below the root or below the app's id.
+pub(crate) const PREFIX: &str = "/_agent-native";
+
+/// Bytes in a request's body, unless its route says otherwise.
+const BODY_BYTES: usize = 4 << 20;
+
+type Routes = Router<Arc<Server>>;
+type State = axum::extract::State<Arc<Server>>;
+type HttpResult<T> = Result<T, HttpError>;
+
+pub(crate) fn router(server: Arc<Server>) -> Router {
+    let api = Routes::new()
+        .route("/health", get(async || Json(json!({"status": "ok"}))))
+        .merge(auth::routes())
+        .merge(actions::routes())
+        .merge(chat::routes());
+    Routes::new()
+        .nest(PREFIX, api.clone())
+        .nest(&format!("/{{app}}{PREFIX}"), api)
+        .method_not_allowed_fallback(async |method: Method, OriginalUri(uri): OriginalUri| {
+            HttpError::new(StatusCode::METHOD_NOT_ALLOWED, format!("{} does not take {method}", uri.path()))
+        })
+        .fallback(async |OriginalUri(uri): OriginalUri| {
+            HttpError::new(StatusCode::NOT_FOUND, format!("there is no route {}", uri.path()))
+        })
+        .layer(DefaultBodyLimit::max(BODY_BYTES))
+        .with_state(server)
+}

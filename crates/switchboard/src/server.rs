@@ -1,0 +1,169 @@
+//! Puts the parts together, starts them, and stops them in order.
+
+use std::{
+    fs::DirBuilder,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    os::unix::fs::DirBuilderExt,
+    sync::Arc,
+    time::Duration,
+};
+
+use axum::serve::ListenerExt;
+use switchboard_engine::{Engine, Error, Letter, Limits, Mailbox, Node, NodeOptions, Result};
+use switchboard_store::{Location, Schema, Store, Tx};
+use switchboard_workspace::{self as workspace, Settings, models::Models, people::SignIn};
+use tokio::{net::TcpListener, task::JoinHandle};
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+use crate::{Switchboard, http};
+
+/// How long open requests get to end, once every run has been handed back.
+const DRAIN: Duration = Duration::from_secs(5);
+
+/// What every request can reach.
+pub(crate) struct Server {
+    pub(crate) engine: Engine,
+    pub(crate) settings: Settings,
+    pub(crate) sign_in: SignIn,
+    pub(crate) models: Arc<Models>,
+    /// The id of the app at `/_agent-native`.
+    pub(crate) root_app: String,
+    /// `APP_URL`, or else where the server listens.
+    pub(crate) public_url: Url,
+}
+
+/// Why a server is started.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Serve,
+    /// For one command, when no server is running. It works on that command's runs and on nothing else.
+    Command,
+}
+
+/// A server that is answering requests.
+pub(crate) struct Running {
+    pub(crate) server: Arc<Server>,
+    /// Where it answers on this machine.
+    pub(crate) local_url: String,
+    node: Node,
+    stop_listening: CancellationToken,
+    listening: JoinHandle<std::io::Result<()>>,
+}
+
+/// Opens the workspace's database, and brings its tables up to date.
+pub(crate) async fn open_store(settings: &Settings, own_schemas: &[Schema]) -> Result<Store> {
+    let data_dir = settings.data_dir();
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(&data_dir);
+    made.map_err(|error| Error::invalid(format!("cannot make the data folder {}: {error}", data_dir.display())))?;
+    let location = match settings.get("DATABASE_URL") {
+        Some(url) => Location::parse(url, settings.dir())?,
+        None => Location::Sqlite(data_dir.join("switchboard.db")),
+    };
+    let store = Store::open(&location).await?;
+    store.migrate(&[&[switchboard_engine::SCHEMA], workspace::SCHEMAS, own_schemas].concat()).await?;
+    Ok(store)
+}
+
+pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store, purpose: Purpose) -> Result<Running> {
+    let listener = listen(&settings, purpose).await?;
+    let local_url = local_url(listener.local_addr()?);
+    let public_url = public_url(&settings)?.map_or_else(|| local_url.parse(), Ok)?;
+
+    // A redirect would carry a key to another host.
+    let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+    let client = client.connect_timeout(Duration::from_secs(10)).user_agent(USER_AGENT).build()?;
+    let models = Arc::new(Models::new(&settings, client));
+    let engine = Engine::new(store.clone(), models.clone(), Arc::new(PlaceholderMailbox), limits(&settings)?);
+
+    let apps = program.into_apps(&settings).await?;
+    let root_app = apps[0].id().to_owned();
+    let common_actions = workspace::common_actions();
+    apps.into_iter().for_each(|app| engine.install(app.with_actions(common_actions.iter().cloned())));
+
+    let defaults = NodeOptions::default();
+    let options = NodeOptions {
+        url: Some(local_url.clone()),
+        only_surface: (purpose == Purpose::Command).then_some(http::CLI_SURFACE),
+        concurrency: positive(&settings, "AGENT_CONCURRENCY")?.map_or(defaults.concurrency, |it| it as usize),
+        lease: seconds(&settings, "NODE_LEASE")?.unwrap_or(defaults.lease),
+    };
+    let node = Node::start(&engine, options).await?;
+
+    let sign_in = SignIn::new(store, settings.get("SETUP_TOKEN"));
+    let server = Arc::new(Server { engine, settings, sign_in, models, root_app, public_url });
+    let stop_listening = CancellationToken::new();
+    let routes = http::router(Arc::clone(&server)).into_make_service_with_connect_info::<SocketAddr>();
+    let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
+    let serving = axum::serve(listener, routes).with_graceful_shutdown(stop_listening.clone().cancelled_owned());
+    Ok(Running { server, local_url, node, stop_listening, listening: tokio::spawn(serving.into_future()) })
+}
+
+impl Running {
+    /// Takes no more requests, lets writes in flight finish, and hands the runs back.
+    pub(crate) async fn shut_down(self) {
+        self.stop_listening.cancel();
+        self.node.shut_down().await;
+        let _ = tokio::time::timeout(DRAIN, self.listening).await;
+    }
+}
+
+const USER_AGENT: &str = concat!("switchboard/", env!("CARGO_PKG_VERSION"));
+
+async fn listen(settings: &Settings, purpose: Purpose) -> Result<TcpListener> {
+    let (host, port) = match purpose {
+        Purpose::Serve => (settings.get("HOST").unwrap_or("127.0.0.1"), settings.parse("PORT")?.unwrap_or(3000)),
+        Purpose::Command => ("127.0.0.1", 0),
+    };
+    TcpListener::bind((host, port)).await.map_err(|error| match error.kind() {
+        std::io::ErrorKind::AddrInUse => {
+            Error::conflict(format!("port {port} is in use; stop what has it, or set PORT"))
+        }
+        _ => Error::invalid(format!("cannot listen on HOST {host} and PORT {port}: {error}")),
+    })
+}
+
+fn local_url(mut address: SocketAddr) -> String {
+    match address.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+        _ => {}
+    }
+    format!("http://{address}")
+}
+
+fn public_url(settings: &Settings) -> Result<Option<Url>> {
+    match settings.parse::<Url>("APP_URL") {
+        Ok(url) if url.as_ref().is_none_or(|url| matches!(url.scheme(), "http" | "https")) => Ok(url),
+        _ => Err(Error::invalid("APP_URL must be a whole address, such as https://agent.example.com")),
+    }
+}
+
+fn limits(settings: &Settings) -> Result<Limits> {
+    let defaults = Limits::default();
+    let count = |name, default: usize| Ok::<_, Error>(positive(settings, name)?.map_or(default, |it| it as usize));
+    Ok(Limits {
+        steps: count("AGENT_MAX_STEPS", defaults.steps)?,
+        tokens: positive(settings, "AGENT_MAX_TOKENS")?.unwrap_or(defaults.tokens),
+        repeats: count("AGENT_MAX_REPEATS", defaults.repeats)?,
+        depth: count("AGENT_MAX_DEPTH", defaults.depth)?,
+        question_expiry: seconds(settings, "QUESTION_EXPIRY")?.unwrap_or(defaults.question_expiry),
+    })
+}
+
+fn positive(settings: &Settings, name: &str) -> Result<Option<u64>> {
+    Ok(settings.parse::<std::num::NonZeroU32>(name)?.map(|number| number.get().into()))
+}
+
+fn seconds(settings: &Settings, name: &str) -> Result<Option<Duration>> {
+    Ok(positive(settings, name)?.map(Duration::from_secs))
+}
+
+struct PlaceholderMailbox;
+
+#[async_trait::async_trait]
+impl Mailbox for PlaceholderMailbox {
+    async fn post(&self, _: &mut Tx, letter: Letter<'_>) -> Result<()> {
+        Err(Error::other(format!("no platform can deliver to {}", letter.to)))
+    }
+}

@@ -1,0 +1,9 @@
+//! The real binaries, driven as their users drive them.
+
+mod actions;
+mod chat;
+mod cli;
+mod resume;
+mod sign_in;
+mod start_up;
+mod support;

@@ -1,0 +1,133 @@
+//! Registering and logging in: the two things that someone can do before they are known.
+
+use std::{net::IpAddr, time::Duration};
+
+use switchboard_engine::{AuditEntry, Error, Person, Result, Role};
+use switchboard_store::{Store, Tx, sql};
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::{
+    OPERATOR, create, invitations, normalize_email, passwords,
+    tokens::{self, TokenKind},
+};
+
+/// Wrong passwords for one account within the window: from one address, and from all. The first is lower so that a
+/// stranger cannot easily lock someone out.
+const FAILURES_FROM_ADDRESS: u32 = 10;
+const FAILURES_IN_ALL: u32 = 50;
+const WINDOW: Duration = Duration::from_mins(15);
+
+/// A hash takes 19 MB and a core, so few run at once and the rest wait a while.
+const HASHES_AT_ONCE: usize = 2;
+const WAIT_TO_HASH: Duration = Duration::from_secs(10);
+
+/// The way in.
+pub struct SignIn {
+    store: Store,
+    setup_token: String,
+    hashing: Semaphore,
+}
+
+/// Someone who has just signed in.
+pub struct Session {
+    /// Who.
+    pub person: Person,
+    /// The value of their cookie.
+    pub token: String,
+}
+
+impl SignIn {
+    /// Without a `setup_token`, a random one is made.
+    pub fn new(store: Store, setup_token: Option<&str>) -> Self {
+        let setup_token = setup_token.map_or_else(tokens::new_secret, Into::into);
+        Self { store, setup_token, hashing: Semaphore::new(HASHES_AT_ONCE) }
+    }
+
+    /// The token that lets the first account register as owner, until one has.
+    pub async fn setup_token(&self) -> Result<Option<&str>> {
+        let done = sql!("SELECT done FROM setup").optional::<i64>(&self.store).await?;
+        Ok(done.is_none().then_some(&self.setup_token))
+    }
+
+    /// Creates an account from the setup token or an invitation.
+    pub async fn register(&self, email: &str, password: String, token: &str) -> Result<Session> {
+        let email = normalize_email(email)?;
+        let permit = self.wait_to_hash().await?;
+        let hash = passwords::hash(password).await?;
+        drop(permit);
+
+        let mut tx = self.store.begin().await?;
+        let role = if tokens::digest(token) == tokens::digest(&self.setup_token) {
+            finish_setup(&mut tx).await?
+        } else {
+            let refusal = || {
+                Error::forbidden("the token is wrong, used, expired or for another address; ask an admin for a new one")
+            };
+            invitations::redeem(&mut tx, &email, token).await?.ok_or_else(refusal)?
+        };
+        let person = create(&mut tx, email, role).await?;
+        sql!("INSERT INTO passwords (person, hash) VALUES ($1, $2)", person.id, hash).execute(&mut tx).await?;
+        begin_session(tx, person, "register").await
+    }
+
+    /// Checks a password. `address` is where the request came from.
+    pub async fn login(&self, email: &str, password: String, address: IpAddr) -> Result<Session> {
+        let (email, address, window) = (normalize_email(email)?, address.to_string(), WINDOW.as_millis() as i64);
+        // Held until the failure is counted, so that guesses in parallel gain nothing.
+        let _permit = self.wait_to_hash().await?;
+        let query = "SELECT COUNT(*), COUNT(CASE WHEN address = $2 THEN 1 END) FROM login_failures
+                     WHERE email = $1 AND at > {now} - $3";
+        let (in_all, from_address): (u32, u32) = sql!(query, email, address, window).one(&self.store).await?;
+        if in_all >= FAILURES_IN_ALL || from_address >= FAILURES_FROM_ADDRESS {
+            return Err(Error::too_many("too many wrong passwords; try again in 15 minutes"));
+        }
+
+        let query = "SELECT p.id, p.email, p.role, s.hash FROM people p JOIN passwords s ON s.person = p.id
+                     WHERE p.email = $1 AND p.active";
+        let (person, hash) = sql!(query, email).optional::<(Person, String)>(&self.store).await?.unzip();
+        let is_right = passwords::verify(password, hash).await?;
+
+        let mut tx = self.store.begin().await?;
+        if let Some(person) = person.filter(|_| is_right) {
+            sql!("DELETE FROM login_failures WHERE email = $1 AND address = $2", email, address)
+                .execute(&mut tx)
+                .await?;
+            return begin_session(tx, person, "login").await;
+        }
+        sql!("DELETE FROM login_failures WHERE at < {now} - $1", window).execute(&mut tx).await?;
+        sql!("INSERT INTO login_failures (email, address, at) VALUES ($1, $2, {now})", email, address)
+            .execute(&mut tx)
+            .await?;
+        tx.commit().await?;
+        Err(Error::unauthenticated("the address or the password is wrong"))
+    }
+
+    async fn wait_to_hash(&self) -> Result<SemaphorePermit<'_>> {
+        let permit = tokio::time::timeout(WAIT_TO_HASH, self.hashing.acquire()).await;
+        Ok(permit.map_err(|_| Error::too_many("too many people are signing in; try again in a moment"))??)
+    }
+}
+
+async fn finish_setup(tx: &mut Tx) -> Result<Role> {
+    if sql!("INSERT INTO setup (done) VALUES (1) ON CONFLICT DO NOTHING").execute(tx).await? == 0 {
+        return Err(Error::forbidden("this workspace already has an owner; ask an admin for an invitation"));
+    }
+    sql!("UPDATE people SET active = FALSE WHERE id = $1", OPERATOR).execute(tx).await?;
+    Ok(Role::Owner)
+}
+
+async fn begin_session(mut tx: Tx, person: Person, action: &str) -> Result<Session> {
+    let token = tokens::issue(&mut tx, &person, TokenKind::Session, "").await?;
+    let entry = AuditEntry {
+        person: &person.id,
+        surface: "http",
+        app: "",
+        action,
+        input: None,
+        outcome: "succeeded",
+        run_id: None,
+    };
+    entry.record(&mut tx).await?;
+    tx.commit().await?;
+    Ok(Session { person, token })
+}

@@ -1,0 +1,102 @@
+//! Bearer secrets: sessions, access tokens, and the command line's own.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use switchboard_engine::{Action, Context, Person, Result, new_id, text};
+use switchboard_store::{Name, Store, Tx, sql};
+
+/// What a token is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TokenKind {
+    /// A browser's cookie.
+    Session,
+    /// A program's.
+    Access,
+    /// One command on the server's machine.
+    Cli,
+}
+
+impl TokenKind {
+    /// How long a token lasts, if it expires.
+    pub fn lifetime(self) -> Option<Duration> {
+        match self {
+            Self::Session => Some(Duration::from_hours(30 * 24)),
+            Self::Access => None,
+            Self::Cli => Some(Duration::from_hours(24)),
+        }
+    }
+}
+
+/// A secret that is shown once.
+#[derive(Serialize, JsonSchema)]
+pub struct Token {
+    /// The secret.
+    pub token: String,
+}
+
+/// 256 random bits, with a prefix that secret scanners can look for.
+pub fn new_secret() -> String {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).expect("the system has randomness");
+    format!("sb_{}", hex::encode(bytes))
+}
+
+/// What is stored in place of a secret.
+pub fn digest(secret: &str) -> String {
+    hex::encode(Sha256::digest(secret.trim()))
+}
+
+/// Makes a token that acts as `person`.
+pub async fn issue(tx: &mut Tx, person: &Person, kind: TokenKind, name: &str) -> Result<String> {
+    let (secret, lifetime) = (new_secret(), kind.lifetime().map(|lifetime| lifetime.as_millis() as i64));
+    sql!("DELETE FROM tokens WHERE person = $1 AND expires_at < {now}", person.id).execute(tx).await?;
+    sql!(
+        "INSERT INTO tokens (digest, id, kind, person, name, created_at, expires_at)
+         VALUES ($1, $2, $3, $4, $5, {now}, {now} + $6)",
+        digest(&secret),
+        new_id(),
+        Name(kind),
+        person.id,
+        name,
+        lifetime
+    )
+    .execute(tx)
+    .await?;
+    Ok(secret)
+}
+
+/// Whose token this is, if it is still good.
+pub async fn authenticate(store: &Store, secret: &str) -> Result<Option<(Person, TokenKind)>> {
+    let query = "SELECT p.id, p.email, p.role, t.kind FROM tokens t JOIN people p ON p.id = t.person
+                 WHERE t.digest = $1 AND p.active AND (t.expires_at IS NULL OR t.expires_at > {now})";
+    Ok(sql!(query, digest(secret)).optional(store).await?)
+}
+
+/// Ends a token.
+pub async fn revoke(store: &Store, secret: &str) -> Result<()> {
+    let mut tx = store.begin().await?;
+    sql!("DELETE FROM tokens WHERE digest = $1", digest(secret)).execute(&mut tx).await?;
+    Ok(tx.commit().await?)
+}
+
+pub(super) fn actions() -> Vec<Action> {
+    vec![
+        Action::transactional("create-access-token", "Makes a token that acts as you", create_access_token).sensitive(),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct CreateAccessToken {
+    /// What it is for.
+    #[schemars(length(min = 1, max = 100))]
+    name: String,
+}
+
+async fn create_access_token(cx: Context, input: CreateAccessToken) -> Result<Token> {
+    let name = text::one_line(&input.name, 400);
+    Ok(Token { token: issue(&mut *cx.tx().await?, cx.requester(), TokenKind::Access, &name).await? })
+}
