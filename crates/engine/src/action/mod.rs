@@ -101,6 +101,33 @@ impl Action {
         transactional => Transactional, 5;
     }
 
+    /// A write that another program defines, such as an MCP tool. A name or a schema that cannot be used is refused.
+    pub fn from_schemas<F>(
+        name: &str,
+        description: impl Into<String>,
+        (input, output): (Value, Value),
+        handler: impl Fn(Context, Value) -> F + Send + Sync + 'static,
+    ) -> Result<Self>
+    where
+        F: Future<Output = Result<Value>> + Send + 'static,
+    {
+        if !Self::is_portable_name(name) {
+            return Err(Error::invalid(format!("{name:?} cannot be the name of an action")));
+        }
+        let input = Schema::from(input);
+        input.validator()?;
+        let handler: Handler<Value> = Arc::new(move |cx, input| handler(cx, input).boxed());
+        let action = Self::new(name, description.into(), (input, output.into()), Effect::Undeclared, handler);
+        Ok(action.timeout(Duration::from_secs(60)))
+    }
+
+    /// Whether every provider accepts this name for a tool.
+    pub fn is_portable_name(name: &str) -> bool {
+        name.len() <= 64
+            && name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
+            && name.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it))
+    }
+
     /// `call-agent {agent, message}`, which hands a task to one of `agents` as a child run and waits for its answer.
     pub fn call_agent(description: impl Into<String>, agents: &[&str]) -> Self {
         let input = Schema::from(json!({
@@ -127,10 +154,7 @@ impl Action {
         effect: Effect,
         handler: Handler<Value>,
     ) -> Self {
-        let is_portable = name.len() <= 64
-            && name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
-            && name.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it));
-        assert!(is_portable, "the action name {name:?} must match [A-Za-z_][A-Za-z0-9_-]{{0,63}}");
+        assert!(Self::is_portable_name(name), "the action name {name:?} must match [A-Za-z_][A-Za-z0-9_-]{{0,63}}");
         Self(Arc::new(Definition {
             name: name.into(),
             description,
@@ -145,6 +169,11 @@ impl Action {
             gate: None,
             handler,
         }))
+    }
+
+    /// Declares that an action made [`from_schemas`](Self::from_schemas) has no effect.
+    pub fn read_only(self) -> Self {
+        self.with(|action| action.effect = Effect::None)
     }
 
     /// Declares that this write honours [`Context::idempotency_key`], so that it can be run again with the same key.

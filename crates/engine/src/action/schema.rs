@@ -38,14 +38,17 @@ impl Schema {
         &self.0.json
     }
 
+    pub(crate) fn validator(&self) -> Result<&Validator> {
+        let compile = || jsonschema::validator_for(self.json()).map_err(|error| format!("its schema is bad: {error}"));
+        self.0.validator.get_or_init(|| compile().map_err(Error::unavailable)).as_ref().map_err(Error::clone)
+    }
+
     /// Refuses an input that does not fit, and names the fields. It repeats no value, since one may be a secret.
     pub(crate) fn validate(&self, input: &Value) -> Result<()> {
         if limits::is_too_deep(input) {
             return Err(Error::invalid(format!("the input is nested more than {} levels deep", limits::JSON_DEPTH)));
         }
-        let compile = || jsonschema::validator_for(self.json()).map_err(|error| format!("its schema is bad: {error}"));
-        let validator =
-            self.0.validator.get_or_init(|| compile().map_err(Error::unavailable)).as_ref().map_err(Error::clone)?;
+        let validator = self.validator()?;
         if validator.is_valid(input) {
             return Ok(());
         }
