@@ -9,8 +9,9 @@ use std::{
 };
 
 use axum::serve::ListenerExt;
-use switchboard_engine::{Engine, Error, Letter, Limits, Mailbox, Node, NodeOptions, Result};
-use switchboard_store::{Location, Schema, Store, Tx};
+use switchboard_channels::{self as channels, Channels, Outbox};
+use switchboard_engine::{Engine, Error, Limits, Node, NodeOptions, Result};
+use switchboard_store::{Location, Schema, Store};
 use switchboard_workspace::{self as workspace, Settings, models::Models, people::SignIn};
 use tokio::{net::TcpListener, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
@@ -24,6 +25,7 @@ const DRAIN: Duration = Duration::from_secs(5);
 /// What every request can reach.
 pub(crate) struct Server {
     pub(crate) engine: Engine,
+    pub(crate) channels: Channels,
     pub(crate) settings: Settings,
     pub(crate) sign_in: SignIn,
     pub(crate) models: Arc<Models>,
@@ -47,6 +49,7 @@ pub(crate) struct Running {
     /// Where it answers on this machine.
     pub(crate) local_url: String,
     node: Node,
+    messaging: Option<channels::Running>,
     stop_listening: CancellationToken,
     listening: JoinHandle<std::io::Result<()>>,
 }
@@ -61,7 +64,9 @@ pub(crate) async fn open_store(settings: &Settings, own_schemas: &[Schema]) -> R
         None => Location::Sqlite(data_dir.join("switchboard.db")),
     };
     let store = Store::open(&location).await?;
-    store.migrate(&[&[switchboard_engine::SCHEMA], workspace::SCHEMAS, own_schemas].concat()).await?;
+    store
+        .migrate(&[&[switchboard_engine::SCHEMA], workspace::SCHEMAS, &[channels::SCHEMA], own_schemas].concat())
+        .await?;
     Ok(store)
 }
 
@@ -73,11 +78,13 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
     // A redirect would carry a key to another host.
     let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
     let client = client.connect_timeout(Duration::from_secs(10)).user_agent(USER_AGENT).build()?;
-    let models = Arc::new(Models::new(&settings, client));
-    let engine = Engine::new(store.clone(), models.clone(), Arc::new(PlaceholderMailbox), limits(&settings)?);
+    let models = Arc::new(Models::new(&settings, client.clone()));
+    let outbox = Outbox::default();
+    let engine = Engine::new(store.clone(), models.clone(), Arc::new(outbox.clone()), limits(&settings)?);
 
     let apps = program.into_apps(&settings).await?;
     let root_app = apps[0].id().to_owned();
+    let channels = Channels::new(engine.clone(), outbox, &root_app, &settings, client)?;
     let common_actions = workspace::common_actions();
     apps.into_iter().for_each(|app| engine.install(app.with_actions(common_actions.iter().cloned())));
 
@@ -89,20 +96,24 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
         lease: seconds(&settings, "NODE_LEASE")?.unwrap_or(defaults.lease),
     };
     let node = Node::start(&engine, options).await?;
+    let messaging = (purpose == Purpose::Serve).then(|| channels.start(&node));
 
     let sign_in = SignIn::new(store, settings.get("SETUP_TOKEN"));
-    let server = Arc::new(Server { engine, settings, sign_in, models, root_app, public_url });
+    let server = Arc::new(Server { engine, channels, settings, sign_in, models, root_app, public_url });
     let stop_listening = CancellationToken::new();
     let routes = http::router(Arc::clone(&server)).into_make_service_with_connect_info::<SocketAddr>();
     let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
     let serving = axum::serve(listener, routes).with_graceful_shutdown(stop_listening.clone().cancelled_owned());
-    Ok(Running { server, local_url, node, stop_listening, listening: tokio::spawn(serving.into_future()) })
+    Ok(Running { server, local_url, node, messaging, stop_listening, listening: tokio::spawn(serving.into_future()) })
 }
 
 impl Running {
     /// Takes no more requests, lets writes in flight finish, and hands the runs back.
     pub(crate) async fn shut_down(self) {
         self.stop_listening.cancel();
+        if let Some(messaging) = self.messaging {
+            messaging.shut_down().await;
+        }
         self.node.shut_down().await;
         let _ = tokio::time::timeout(DRAIN, self.listening).await;
     }
@@ -157,13 +168,4 @@ fn positive(settings: &Settings, name: &str) -> Result<Option<u64>> {
 
 fn seconds(settings: &Settings, name: &str) -> Result<Option<Duration>> {
     Ok(positive(settings, name)?.map(Duration::from_secs))
-}
-
-struct PlaceholderMailbox;
-
-#[async_trait::async_trait]
-impl Mailbox for PlaceholderMailbox {
-    async fn post(&self, _: &mut Tx, letter: Letter<'_>) -> Result<()> {
-        Err(Error::other(format!("no platform can deliver to {}", letter.to)))
-    }
 }

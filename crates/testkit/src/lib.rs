@@ -3,6 +3,7 @@
 pub mod client;
 pub mod database;
 pub mod model;
+pub mod platform;
 pub mod server;
 pub mod sink;
 pub mod wait;

@@ -56,6 +56,7 @@ impl Local {
 
 /// A process's share in working the queue.
 pub struct Node {
+    id: i64,
     shutdown: CancellationToken,
     task: JoinHandle<()>,
 }
@@ -84,7 +85,12 @@ impl Node {
             gone.extend(claimer.presence.is_gone(other).await?.then_some(other));
         }
         claimer.renew_and_rescue(&gone).await?;
-        Ok(Self { shutdown, task: tokio::spawn(claimer.run()) })
+        Ok(Self { id, shutdown, task: tokio::spawn(claimer.run()) })
+    }
+
+    /// Its row in `nodes`, which lasts as long as its lease.
+    pub fn id(&self) -> i64 {
+        self.id
     }
 
     /// Stops claiming, lets writes in flight finish, and hands the runs back.

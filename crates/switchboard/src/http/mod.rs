@@ -6,6 +6,7 @@ mod caller;
 mod chat;
 mod error;
 mod extract;
+mod integrations;
 mod sse;
 
 use std::sync::Arc;
@@ -37,7 +38,8 @@ pub(crate) fn router(server: Arc<Server>) -> Router {
         .route("/health", get(async || Json(json!({"status": "ok"}))))
         .merge(auth::routes())
         .merge(actions::routes())
-        .merge(chat::routes());
+        .merge(chat::routes())
+        .merge(integrations::routes());
     Routes::new()
         .nest(PREFIX, api.clone())
         .nest(&format!("/{{app}}{PREFIX}"), api)

@@ -1,6 +1,7 @@
 //! The real binaries, driven as their users drive them.
 
 mod actions;
+mod channels;
 mod chat;
 mod cli;
 mod resume;

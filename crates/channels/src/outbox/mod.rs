@@ -1,0 +1,124 @@
+//! Messages are committed with the step that wrote them, and sent afterwards.
+
+mod courier;
+
+use async_trait::async_trait;
+pub(crate) use courier::Courier;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use switchboard_engine::{Letter, Mailbox, Question, QuestionKind, Result, new_id};
+use switchboard_store::{Json, Name, Tx, sql};
+
+use crate::{
+    lanes::Lanes,
+    platform::{Address, Kind},
+};
+
+/// Parts of one answer that go out at once. The rest follow a second apart, which is what platforms allow a chat.
+const BURST: usize = 3;
+
+/// Takes replies for delivery. It is the engine's [`Mailbox`]. Clones share everything.
+#[derive(Clone, Default)]
+pub struct Outbox {
+    pub(crate) lanes: Lanes,
+}
+
+/// How far a message has come.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum State {
+    /// It waits for its turn, or for its next try.
+    Pending,
+    /// A node is sending it.
+    Sending,
+    /// It may have arrived, and the platform is to be asked.
+    Checking,
+    /// The platform took it.
+    Sent,
+    /// It did not arrive.
+    Failed,
+    /// It may have arrived, and only a person can tell.
+    Unknown,
+}
+
+/// A row of the outbox.
+#[derive(Clone, Copy, Default)]
+struct Part<'a> {
+    body: &'a str,
+    run_id: Option<&'a str>,
+    question: Option<&'a Question>,
+    is_draft: bool,
+    delay_seconds: usize,
+}
+
+#[async_trait]
+impl Mailbox for Outbox {
+    async fn post(&self, tx: &mut Tx, letter: Letter<'_>) -> Result<()> {
+        let whole =
+            Part { body: letter.text, run_id: Some(letter.run_id), question: letter.question, ..Part::default() };
+        self.split(tx, &serde_json::from_str(letter.to)?, whole).await
+    }
+}
+
+impl Outbox {
+    /// Queues Markdown that belongs to no run.
+    pub(crate) async fn send(&self, tx: &mut Tx, address: &Address, text: &str) -> Result<()> {
+        self.split(tx, address, Part { body: text, ..Part::default() }).await
+    }
+
+    /// Queues the start of a run's answer and returns its mark, unless the run has ended. The lock on the run puts the
+    /// draft ahead of the answer in its lane, so the answer waits to learn whether it has a draft to replace.
+    pub(crate) async fn draft(
+        &self,
+        tx: &mut Tx,
+        address: &Address,
+        run_id: &str,
+        text: &str,
+    ) -> Result<Option<String>> {
+        let query = "SELECT 1 FROM runs WHERE id = $1 AND status = 'running' {for_update}";
+        if sql!(query, run_id).optional::<i64>(&mut *tx).await?.is_none() {
+            return Ok(None);
+        }
+        let part = Part { body: text, run_id: Some(run_id), is_draft: true, ..Part::default() };
+        self.insert(tx, address, part).await.map(Some)
+    }
+
+    async fn split(&self, tx: &mut Tx, address: &Address, whole: Part<'_>) -> Result<()> {
+        let bodies = (Kind::named(&address.platform)?.render)(whole.body);
+        for (body, number) in bodies.iter().zip(1_usize..) {
+            let question = whole.question.filter(|_| number == bodies.len());
+            self.insert(tx, address, Part { body, question, delay_seconds: number.saturating_sub(BURST), ..whole })
+                .await?;
+        }
+        Ok(())
+    }
+
+    async fn insert(&self, tx: &mut Tx, address: &Address, part: Part<'_>) -> Result<String> {
+        let mark = new_id();
+        let kind = |it: &Question| if it.doubt.is_some() { QuestionKind::Outcome } else { QuestionKind::Approval };
+        sql!(
+            "INSERT INTO outbox (mark, platform, lane, target, run_id, is_draft, question_id, question_kind, body,
+                                 queued_at, due_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, {now}, {now} + $10)",
+            mark,
+            address.platform,
+            address.conversation,
+            Json(&address.target),
+            part.run_id,
+            part.is_draft,
+            part.question.map(|question| &question.id),
+            part.question.map(kind).map(Name),
+            part.body.replace('\0', "\u{fffd}"),
+            part.delay_seconds as i64 * 1_000
+        )
+        .execute(tx)
+        .await?;
+        self.wake(tx, address.conversation.clone());
+        Ok(mark)
+    }
+
+    fn wake(&self, tx: &mut Tx, lane: String) {
+        let lanes = self.lanes.clone();
+        tx.after_commit(move || lanes.wake(lane));
+    }
+}

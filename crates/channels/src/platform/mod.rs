@@ -1,0 +1,99 @@
+//! What the inbox and the outbox need from a platform.
+
+mod failure;
+pub(crate) mod http;
+mod message;
+mod webhook;
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+pub(crate) use failure::{Attempt, Failure};
+pub(crate) use message::{Address, Button, Content, Event, File, Incoming, Message, Outgoing, Sender};
+use switchboard_engine::{Error, Result};
+pub use webhook::Webhook;
+pub(crate) use webhook::{Received, hmac_sha256};
+
+use crate::{connections::Values, slack};
+
+/// Every platform.
+pub(crate) static KINDS: [&Kind; 1] = [&slack::KIND];
+
+/// What is known of a platform before it has credentials.
+pub(crate) struct Kind {
+    /// Its name in routes, and the surface of its runs.
+    pub(crate) name: &'static str,
+    pub(crate) title: &'static str,
+    pub(crate) fields: &'static [Field],
+    pub(crate) connect: fn(&Values, &reqwest::Client) -> Result<Connected>,
+    /// Turns Markdown into the bodies of messages that fit.
+    pub(crate) render: fn(&str) -> Vec<String>,
+}
+
+/// `None` while a platform's credentials are not set.
+pub(crate) type Connected = Option<Arc<dyn Platform>>;
+
+/// One of a platform's settings.
+pub(crate) struct Field {
+    pub(crate) name: &'static str,
+}
+
+impl Kind {
+    pub(crate) fn named(name: &str) -> Result<&'static Self> {
+        KINDS.into_iter().find(|kind| kind.name == name).ok_or_else(|| {
+            let known = KINDS.map(|kind| kind.name).join(", ");
+            Error::not_found(format!("there is no platform {name:?}; the platforms are {known}"))
+        })
+    }
+}
+
+/// A connected platform.
+#[async_trait]
+pub(crate) trait Platform: Send + Sync {
+    /// Checks who sent a webhook, and picks out the events to keep. It calls nobody: the answer is due at once.
+    async fn receive(&self, webhook: &Webhook) -> Result<Received>;
+
+    /// Makes sense of an event that was committed, or returns `None` to ignore it. It may be asked more than once.
+    async fn read(&self, payload: Bytes) -> Attempt<Option<Incoming>>;
+
+    /// Fetches a file by its [`File::Remote`] locator.
+    async fn download(&self, locator: &str) -> Attempt<Bytes>;
+
+    /// What others wrote in the conversation before this message, since the time `after`.
+    async fn earlier_messages(&self, _incoming: &Incoming, _after: Option<i64>) -> Attempt<Option<String>> {
+        Ok(None)
+    }
+
+    /// Sends one message, and returns the platform's id for it.
+    async fn send(&self, message: &Outgoing) -> Attempt<String>;
+
+    /// Says what became of a send whose outcome is unknown.
+    async fn find(&self, _message: &Outgoing) -> Attempt<Found> {
+        Ok(Found::CannotTell)
+    }
+
+    /// Shows or hides a sign that the agent is at work. Returns how soon to show it again, if ever.
+    async fn show_thinking(&self, _address: &Address, _is_on: bool) -> Attempt<Option<Duration>> {
+        Ok(None)
+    }
+
+    /// Whether a message to this address can be a draft that grows.
+    fn can_stream(&self, _address: &Address) -> bool {
+        false
+    }
+
+    /// Adds Markdown to a draft.
+    async fn extend_draft(&self, _draft_id: &str, _text: &str) -> Attempt<()> {
+        Ok(())
+    }
+}
+
+/// What became of a send.
+pub(crate) enum Found {
+    /// It arrived, and has this id.
+    Sent(String),
+    /// It did not arrive, or the platform will drop a copy.
+    SafeToSend,
+    CannotTell,
+}

@@ -1,0 +1,38 @@
+//! Webhooks from chat platforms. Each proves itself by its signature, and is committed before it is answered.
+
+use axum::{
+    extract::{DefaultBodyLimit, RawQuery, rejection::BytesRejection},
+    http::{HeaderMap, Method, StatusCode},
+    routing::get,
+};
+use bytes::Bytes;
+use switchboard_channels::Webhook;
+use switchboard_engine::Error;
+
+use super::{HttpResult, Routes, State, extract::Id};
+
+/// SendGrid posts whole mails of up to 30 MB.
+const WEBHOOK_BYTES: usize = 32 << 20;
+
+pub(super) fn routes() -> Routes {
+    let webhook = get(webhook).post(webhook).layer(DefaultBodyLimit::max(WEBHOOK_BYTES));
+    Routes::new().route("/integrations/{id}/webhook", webhook)
+}
+
+async fn webhook(
+    server: State,
+    Id { id: platform }: Id,
+    method: Method,
+    RawQuery(query): RawQuery,
+    headers: HeaderMap,
+    body: Result<Bytes, BytesRejection>,
+) -> HttpResult<String> {
+    let body = body.map_err(|rejection| match rejection.status() {
+        StatusCode::PAYLOAD_TOO_LARGE => {
+            Error::too_large(format!("the body is over the limit of {} MB", WEBHOOK_BYTES >> 20))
+        }
+        _ => Error::invalid(rejection.body_text()),
+    })?;
+    let handshake = (method != Method::POST).then(|| query.unwrap_or_default());
+    Ok(server.channels.webhook(&platform, &Webhook { handshake, headers, body }).await?)
+}
