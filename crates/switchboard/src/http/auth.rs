@@ -29,7 +29,14 @@ pub(super) fn routes() -> Routes {
         .route("/auth/register", post(register))
         .route("/auth/login", post(login))
         .route("/auth/logout", post(logout))
+        .route("/auth/options", get(options))
         .route("/auth/session", get(async |caller: Caller| Json(caller.person)))
+}
+
+/// What a sign-in page needs to know, including whether it is needed.
+async fn options(server: State, caller: HttpResult<Caller>) -> HttpResult<impl IntoResponse> {
+    let needs_setup = server.sign_in.setup_token().await?.is_some();
+    Ok(Json(json!({"needsSetup": needs_setup, "person": caller.ok().map(|caller| caller.person)})))
 }
 
 #[derive(Deserialize)]

@@ -4,6 +4,7 @@ mod actions;
 mod auth;
 mod caller;
 mod chat;
+mod console;
 mod error;
 mod extract;
 mod integrations;
@@ -40,7 +41,8 @@ pub(crate) fn router(server: Arc<Server>) -> Router {
         .merge(actions::routes())
         .merge(chat::routes())
         .merge(integrations::routes());
-    Routes::new()
+    let router = Routes::new()
+        .merge(console::routes())
         .nest(PREFIX, api.clone())
         .nest(&format!("/{{app}}{PREFIX}"), api)
         .method_not_allowed_fallback(async |method: Method, OriginalUri(uri): OriginalUri| {
@@ -50,5 +52,8 @@ pub(crate) fn router(server: Arc<Server>) -> Router {
             HttpError::new(StatusCode::NOT_FOUND, format!("there is no route {}", uri.path()))
         })
         .layer(DefaultBodyLimit::max(BODY_BYTES))
-        .with_state(server)
+        .with_state(server);
+    // The access test finds every route here.
+    tracing::trace!("routes: {router:?}");
+    router
 }

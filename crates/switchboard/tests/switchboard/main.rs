@@ -1,5 +1,6 @@
 //! The real binaries, driven as their users drive them.
 
+mod access;
 mod actions;
 mod channels;
 mod chat;

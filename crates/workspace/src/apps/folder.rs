@@ -11,7 +11,7 @@ use switchboard_engine::{App, Error, Result};
 use super::{DISPATCH, manifest::Manifest};
 
 /// The first segments of the server's own URLs.
-const RESERVED_IDS: [&str; 3] = ["assets", "console", "oauth"];
+const RESERVED_IDS: [&str; 4] = ["assets", "console", "oauth", "setup"];
 const ID_BYTES: usize = 32;
 /// Bytes in `app.toml` or `AGENTS.md`.
 const FILE_BYTES: u64 = 1 << 20;

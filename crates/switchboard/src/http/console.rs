@@ -1,0 +1,75 @@
+//! The console's files. It is a page like any other client: everything that it shows comes from actions.
+
+use axum::{
+    http::{HeaderMap, HeaderValue, header},
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use bytes::Bytes;
+use switchboard_engine::Error;
+
+use super::{HttpResult, Routes, extract::Id};
+
+/// Nothing inline, nothing from another host, and no framing.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; connect-src 'self'; \
+                      img-src 'self' data: blob:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+#[expect(dead_code, reason = "build.rs chooses one")]
+enum Bundle {
+    Embedded(&'static [(&'static str, &'static [u8])]),
+    Folder(&'static str),
+}
+
+static BUNDLE: Bundle = include!(concat!(env!("OUT_DIR"), "/bundle.rs"));
+
+impl Bundle {
+    async fn read(&self, name: &str) -> Option<Bytes> {
+        match self {
+            Self::Embedded(files) => files.iter().find(|file| file.0 == name).map(|file| Bytes::from_static(file.1)),
+            Self::Folder(folder) => tokio::fs::read(format!("{folder}/{name}")).await.ok().map(Bytes::from),
+        }
+    }
+}
+
+pub(super) fn routes() -> Routes {
+    let pages = ["/", "/setup", "/console", "/console/", "/console/{*page}"].into_iter();
+    pages.fold(Routes::new(), |routes, path| routes.route(path, get(page))).route("/assets/{id}", get(asset))
+}
+
+async fn page() -> HttpResult<impl IntoResponse> {
+    let missing = || Error::unavailable("the console is not built; run `npm ci && npm run build` in web/");
+    let headers = [
+        (header::CONTENT_TYPE, "text/html; charset=utf-8"),
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::CACHE_CONTROL, "no-cache"),
+        (header::REFERRER_POLICY, "same-origin"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    Ok((headers, BUNDLE.read("index.html").await.ok_or_else(missing)?))
+}
+
+async fn asset(Id { id: name }: Id, request: HeaderMap) -> HttpResult<Response> {
+    let missing = || Error::not_found(format!("there is no asset {name:?}; reload the page"));
+    let media_type = match name.rsplit_once('.').filter(|_| !name.contains('/')).unwrap_or_default().1 {
+        "js" => "text/javascript; charset=utf-8",
+        "css" => "text/css; charset=utf-8",
+        "svg" => "image/svg+xml",
+        "png" => "image/png",
+        "woff2" => "font/woff2",
+        _ => return Err(missing().into()),
+    };
+    // An asset's name holds a digest of its content.
+    let headers = [
+        (header::CONTENT_TYPE, media_type),
+        (header::CACHE_CONTROL, "public, max-age=31536000, immutable"),
+        (header::VARY, "accept-encoding"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    let encodings = request.get(header::ACCEPT_ENCODING).map(HeaderValue::to_str).and_then(Result::ok);
+    if encodings.is_some_and(|all| all.split(',').any(|one| one.trim() == "gzip"))
+        && let Some(packed) = BUNDLE.read(&format!("assets/{name}.gz")).await
+    {
+        return Ok((headers, [(header::CONTENT_ENCODING, "gzip")], packed).into_response());
+    }
+    Ok((headers, BUNDLE.read(&format!("assets/{name}")).await.ok_or_else(missing)?).into_response())
+}
