@@ -143,3 +143,9 @@ CREATE TABLE audit (
     outcome TEXT NOT NULL,
     run_id TEXT
 );
+
+-- When each app was last served, so that a process leaves the runs of another's apps alone. Used on PostgreSQL.
+CREATE TABLE served_apps (
+    id TEXT PRIMARY KEY,
+    seen_at BIGINT NOT NULL
+);

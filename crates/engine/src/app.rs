@@ -8,9 +8,10 @@ use std::{
 use sha2::{Digest, Sha256};
 use switchboard_model::Tool;
 
-use crate::{Action, Error, Processor, Result, action::Origin, processor::AnyProcessor};
+use crate::{Action, Error, Processor, RemoteAgent, Result, action::Origin, processor::AnyProcessor};
 
 /// An agent, with its instructions and its actions.
+#[derive(Clone)]
 pub struct App {
     id: String,
     name: String,
@@ -18,11 +19,25 @@ pub struct App {
     instructions: String,
     actions: BTreeMap<String, Action>,
     pub(crate) processors: Vec<Arc<dyn AnyProcessor>>,
+    readiness: Readiness,
+    remote: Option<Arc<dyn RemoteAgent>>,
     /// One for each role, outside the chat and in it.
     toolsets: [[OnceLock<Toolset>; 2]; 3],
 }
 
+/// Whether an app has its actions yet.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Readiness {
+    /// It has.
+    Ready,
+    /// They are being fetched. Its runs and calls wait for that.
+    Starting,
+    /// They could not be fetched, for this cause. Its runs fail with it.
+    Down(String),
+}
+
 /// The tools that a model is offered on one person's behalf.
+#[derive(Clone)]
 pub(crate) struct Toolset {
     pub(crate) tools: Vec<Tool>,
     /// The digest and the size of their JSON.
@@ -41,6 +56,8 @@ impl App {
             instructions: String::new(),
             actions: BTreeMap::new(),
             processors: Vec::new(),
+            readiness: Readiness::Ready,
+            remote: None,
             toolsets: Default::default(),
         }
     }
@@ -68,7 +85,7 @@ impl App {
         if let Some(earlier) = self.actions.insert(action.name().into(), action) {
             panic!("the app {} has two actions named {}", self.id, earlier.name());
         }
-        self
+        Self { toolsets: Default::default(), ..self }
     }
 
     /// Adds several actions.
@@ -80,6 +97,35 @@ impl App {
     pub fn with_processor(mut self, processor: impl Processor) -> Self {
         self.processors.push(Arc::new(processor));
         self
+    }
+
+    /// Says whether it has its actions yet. Whoever installs one that is starting must replace it in bounded time.
+    pub fn with_readiness(self, readiness: Readiness) -> Self {
+        Self { readiness, ..self }
+    }
+
+    /// Makes it stand for an agent that runs elsewhere, to which it hands every message.
+    pub fn with_remote(self, remote: Arc<dyn RemoteAgent>) -> Self {
+        let relay = Action::call_agent("Asks this agent, and returns its answer", &[&self.id]);
+        Self { remote: Some(remote), ..self }.with_action(relay)
+    }
+
+    /// The agent that it stands for, if it runs elsewhere.
+    pub fn remote(&self) -> Option<&dyn RemoteAgent> {
+        self.remote.as_deref()
+    }
+
+    /// Refuses, with the cause, unless it has its actions.
+    pub fn check_ready(&self) -> Result<()> {
+        match &self.readiness {
+            Readiness::Ready => Ok(()),
+            Readiness::Starting => Err(Error::unavailable(format!("{} is still starting", self.id))),
+            Readiness::Down(cause) => Err(Error::unavailable(format!("{} is unavailable: {cause}", self.id))),
+        }
+    }
+
+    pub(crate) fn is_starting(&self) -> bool {
+        self.readiness == Readiness::Starting
     }
 
     /// Its id.
@@ -109,7 +155,8 @@ impl App {
 
     /// The action of this name.
     pub fn action(&self, name: &str) -> Result<&Action> {
-        self.actions.get(name).ok_or_else(|| Error::not_found(format!("{} has no action {name:?}", self.id)))
+        let missing = || Error::not_found(format!("{} has no action {name:?}", self.id));
+        self.actions.get(name).ok_or_else(|| self.check_ready().err().unwrap_or_else(missing))
     }
 
     pub(crate) fn toolset(&self, origin: &Origin) -> &Toolset {

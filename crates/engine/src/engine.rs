@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use switchboard_model::Model;
 use switchboard_store::{Schema, Store, Tx};
-use tokio::sync::broadcast;
+use tokio::sync::{Notify, broadcast};
 use tokio_util::sync::CancellationToken;
 
 use crate::{App, Error, Limits, Person, Question, Result, live::Live, queue::node::Local};
@@ -32,6 +32,7 @@ pub(crate) struct Shared {
     pub(crate) changes: broadcast::Sender<Change>,
     activity: broadcast::Sender<Arc<str>>,
     apps: RwLock<BTreeMap<String, Arc<App>>>,
+    installed: Notify,
 }
 
 /// Chooses the model, before each response.
@@ -84,6 +85,7 @@ impl Engine {
             changes: broadcast::Sender::new(1024),
             activity: broadcast::Sender::new(1024),
             apps: RwLock::default(),
+            installed: Notify::new(),
         }))
     }
 
@@ -95,6 +97,24 @@ impl Engine {
     /// Adds an app, or replaces the one with its id. A run sees the change when it is next claimed.
     pub fn install(&self, app: App) {
         self.0.apps.write().insert(app.id().into(), Arc::new(app));
+        self.0.installed.notify_waiters();
+    }
+
+    /// Removes an app. Its unfinished runs will fail.
+    pub fn uninstall(&self, id: &str) {
+        self.0.apps.write().remove(id);
+        self.0.installed.notify_waiters();
+    }
+
+    /// The app with this id, once it is no longer [starting](crate::Readiness::Starting).
+    pub async fn started_app(&self, id: &str) -> Result<Arc<App>> {
+        loop {
+            let installed = self.0.installed.notified();
+            match self.app(id)? {
+                app if app.is_starting() => installed.await,
+                app => return Ok(app),
+            }
+        }
     }
 
     /// The app with this id.

@@ -25,12 +25,14 @@ mod processor;
 mod prompt;
 mod question;
 mod queue;
+mod remote;
 pub mod text;
 mod thread;
+mod tool_search;
 mod worker;
 
 pub use action::{Action, Context, NoInput, TxGuard, input_from_pairs};
-pub use app::App;
+pub use app::{App, Readiness};
 pub use engine::{Change, Engine, Letter, Mailbox, ModelSource, SCHEMA, new_id};
 pub use error::{Error, ErrorKind, Result};
 pub use executor::{Called, Invocation, audit::AuditEntry};
@@ -46,4 +48,6 @@ pub use queue::{
     node::{Node, NodeOptions},
     submit::{Submitted, Turn},
 };
+pub use remote::{ABSENCE, Errand, Progress, RemoteAgent};
 pub use thread::{Feedback, Rating, Thread, ThreadPage, ThreadRun, ThreadView};
+pub use tool_search::search_by_keywords;

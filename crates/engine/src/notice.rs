@@ -51,6 +51,10 @@ pub(crate) fn about(entry: &Entry<'_>) -> Option<String> {
     }
 }
 
+pub(crate) fn remote_question(app: &str, question: &str) -> String {
+    format!("{app} is waiting for a decision. {}", text::shorten(question, 8_000))
+}
+
 pub(crate) fn failed(error: &str) -> String {
     format!("I couldn't finish this: {error}")
 }

@@ -91,6 +91,9 @@ macro_rules! constructors {
 }
 
 impl Action {
+    /// The name of the action that delegates.
+    pub const CALL_AGENT: &str = "call-agent";
+
     constructors! {
         /// An action with no effect. Reads run in parallel, and again after an interruption.
         read => None, 60;
@@ -144,7 +147,7 @@ impl Action {
             "required": ["answer"],
         }));
         let handler: Handler<Value> = Arc::new(|_, _| unreachable!("the run loop delegates"));
-        Self::new("call-agent", description.into(), (input, output), Effect::Delegation, handler)
+        Self::new(Self::CALL_AGENT, description.into(), (input, output), Effect::Delegation, handler)
     }
 
     fn new(

@@ -72,7 +72,7 @@ impl Engine {
             run_id: None,
             thread_id: None,
         });
-        let call = admit(self.app(app)?.action(action)?, input, Context::new(&origin, new_id()))?;
+        let call = admit(self.started_app(app).await?.action(action)?, input, Context::new(&origin, new_id()))?;
         let is_free = call.gate().await.is_none();
         if is_free && call.action.is_read() {
             return call.run().await.map(Called::Done);

@@ -6,7 +6,7 @@ use serde_json::Value;
 use switchboard_model::Call;
 
 use crate::{
-    Answer, Question, Status,
+    Action, Answer, Question, Status,
     ledger::{Event, Outcome, Record, parent_of},
 };
 
@@ -34,6 +34,8 @@ pub(crate) struct Entry<'a> {
     pub(crate) tries: u32,
     /// Set once it has been tried as a write.
     pub(crate) deadline: Option<i64>,
+    /// Set once a remote agent has taken it on.
+    pub(crate) remote_task: Option<&'a str>,
     pub(crate) outcome: Option<&'a Outcome>,
     pub(crate) approval: Option<Answer>,
     /// What a person said about an earlier call's outcome while this one waited, and that call's id.
@@ -85,6 +87,7 @@ impl<'a> Journal<'a> {
                         made_at: position,
                         tries: 0,
                         deadline: None,
+                        remote_task: None,
                         outcome: None,
                         approval: None,
                         held_for: None,
@@ -96,6 +99,7 @@ impl<'a> Journal<'a> {
                 entry.tries += 1;
                 entry.deadline = deadline.or(entry.deadline);
             }),
+            Event::Delegated { call, task } => self.update(call, |entry| entry.remote_task = Some(task)),
             Event::Finished { call, outcome } => self.update(call, |entry| entry.outcome = Some(outcome)),
             Event::Asked(question) => match self.open_questions.iter_mut().find(|(open, _)| open.id == question.id) {
                 Some((_, repeated)) => *repeated = true,
@@ -189,7 +193,9 @@ impl<'a> Journal<'a> {
 
 impl Entry<'_> {
     fn is_same_action(&self, other: &Entry<'_>) -> bool {
-        self.app == other.app && self.call.name == other.call.name
+        let is_same_agent =
+            self.call.name != Action::CALL_AGENT || self.call.input["agent"] == other.call.input["agent"];
+        self.app == other.app && self.call.name == other.call.name && is_same_agent
     }
 
     /// Whether its outcome is unknown, and nobody has said that it happened or may be repeated.

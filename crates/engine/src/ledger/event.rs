@@ -24,6 +24,13 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         deadline: Option<i64>,
     },
+    /// A remote agent took on a call's errand.
+    Delegated {
+        /// The call's id.
+        call: String,
+        /// The id that the agent gave its task.
+        task: String,
+    },
     /// A call ended.
     Finished {
         /// The call's id.
@@ -93,6 +100,9 @@ pub struct Input {
     /// The run that this one tries again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_of: Option<String>,
+    /// The agents elsewhere that the message came through.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub callers: Vec<String>,
 }
 
 /// A file that came with a message.
@@ -169,7 +179,16 @@ impl Input {
     pub(crate) fn new(app: &str, message: &str) -> Self {
         let date = jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date();
         let (app, message) = (app.into(), message.into());
-        Self { app, message, date, context: None, attachments: Vec::new(), sender: None, retry_of: None }
+        Self {
+            app,
+            message,
+            date,
+            context: None,
+            attachments: Vec::new(),
+            sender: None,
+            retry_of: None,
+            callers: Vec::new(),
+        }
     }
 }
 
@@ -187,6 +206,12 @@ impl Response {
 }
 
 impl Output {
+    /// The table or chart that it is, or that came with it.
+    pub fn displayable(&self) -> Option<&Value> {
+        let is_data = matches!(self.result["type"].as_str(), Some("data-table" | "data-chart"));
+        is_data.then_some(&self.result).or(self.data.as_ref())
+    }
+
     /// `result` as a person gets it.
     pub(crate) fn with_data(&self, mut result: Value) -> Value {
         if let (Some(data), Some(fields)) = (&self.data, result.as_object_mut()) {

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use parking_lot::Mutex;
-use switchboard_store::{Presence, Store, sql};
+use switchboard_store::{Presence, Store, Tx, sql};
 use tokio::{
     sync::Notify,
     task::JoinHandle,
@@ -12,7 +12,7 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{HandBack, Run};
-use crate::{Engine, Result, worker};
+use crate::{ABSENCE, Engine, RemoteAgent, Result, worker};
 
 /// Runs that one claim takes, so that a backlog does not hold the writer for long.
 const BATCH: usize = 256;
@@ -144,8 +144,10 @@ impl Claimer {
             return Ok(self.options.lease);
         }
         let query = "SELECT wake_at - {now} FROM runs WHERE wake_at IS NOT NULL AND surface = COALESCE($1, surface)
+                       AND ($2 LIKE '%,' || app || ',%' OR app NOT IN (SELECT id FROM served_apps))
                      ORDER BY wake_at LIMIT 1";
-        match sql!(query, surface).optional::<i64>(store).await? {
+        let apps = format!(",{},", self.own_apps().join(","));
+        match sql!(query, surface, apps).optional::<i64>(store).await? {
             None => return Ok(self.options.lease),
             Some(wait @ 1..) => return Ok(Duration::from_millis(wait as u64)),
             Some(_) => {}
@@ -155,13 +157,15 @@ impl Claimer {
         let runs: Vec<Run> = sql!(
             "UPDATE runs SET status = 'running', node = $1, epoch = epoch + 1, wake_at = NULL, woken = FALSE
              WHERE id IN (SELECT id FROM runs WHERE wake_at <= {now} AND surface = COALESCE($2, surface)
+                            AND ($4 LIKE '%,' || app || ',%' OR app NOT IN (SELECT id FROM served_apps))
                           ORDER BY wake_at LIMIT $3 {skip_locked})
              RETURNING id, kind, root_id, turn_id, parent_id, thread_id, position, app, requester, surface, audience,
                        reply_to, epoch, attempts, interruption,
                        (SELECT root.stop FROM runs root WHERE root.id = runs.root_id), {now}",
             self.id,
             surface,
-            room as i64
+            room as i64,
+            apps
         )
         .all(&mut tx)
         .await?;
@@ -170,6 +174,26 @@ impl Claimer {
         let pause = Duration::from_millis(if runs.is_empty() { 50 } else { 0 });
         runs.into_iter().for_each(|run| self.spawn(run));
         Ok(pause)
+    }
+
+    /// The apps whose runs are this process's to work on. It also takes those that nobody serves, to fail them.
+    fn own_apps(&self) -> Vec<String> {
+        let own = self.engine.apps().into_iter().filter(|app| !app.remote().is_some_and(RemoteAgent::shares_queue));
+        own.map(|app| app.id().into()).collect()
+    }
+
+    /// Keeps other processes from claiming runs that they have no app for, even while this one restarts.
+    async fn renew_apps(&self, tx: &mut Tx) -> Result<()> {
+        for app in self.own_apps() {
+            let query = "INSERT INTO served_apps (id, seen_at) SELECT $1, {now}
+                         WHERE NOT EXISTS (SELECT 1 FROM served_apps WHERE id = $1 AND seen_at > {now} - 60000)
+                         ON CONFLICT (id) DO UPDATE SET seen_at = {now}";
+            sql!(query, app).execute(tx).await?;
+        }
+        let query =
+            "DELETE FROM served_apps WHERE id IN (SELECT id FROM served_apps WHERE seen_at < {now} - $1 {skip_locked})";
+        sql!(query, ABSENCE.as_millis() as i64).execute(tx).await?;
+        Ok(())
     }
 
     fn spawn(&self, run: Run) {
@@ -198,6 +222,9 @@ impl Claimer {
         let mut tx = self.engine.store().begin().await?;
         let query = "INSERT INTO nodes (id, url, seen_at) VALUES ($1, $2, {now}) ON CONFLICT (id) DO UPDATE SET seen_at = {now}";
         sql!(query, self.id, self.options.url).execute(&mut tx).await?;
+        if self.engine.store().is_shared() {
+            self.renew_apps(&mut tx).await?;
+        }
         for node in gone {
             sql!("DELETE FROM nodes WHERE id = $1", node).execute(&mut tx).await?;
         }

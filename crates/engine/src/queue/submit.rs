@@ -36,6 +36,8 @@ pub struct Turn<'a> {
     pub audience: Audience,
     /// Where the [`Mailbox`](crate::Mailbox) is to send replies and questions.
     pub reply_to: Option<&'a str>,
+    /// Set when an agent wrote the message, to the agents that it came through. Its words then answer no question.
+    pub callers: Option<&'a [String]>,
 }
 
 /// What a message led to.
@@ -63,6 +65,7 @@ impl<'a> Turn<'a> {
             key: None,
             audience: Audience::Private,
             reply_to: None,
+            callers: None,
         }
     }
 
@@ -159,7 +162,9 @@ impl Engine {
         let mut questions = Vec::new();
         if place.unfinished > 0 && retry.is_none() {
             questions = Asked::open_in(tx, &place.thread_id).await?;
-            if let Some(answered) = self.answer_by_word(tx, &turn, &place, &questions).await? {
+            if turn.callers.is_none()
+                && let Some(answered) = self.answer_by_word(tx, &turn, &place, &questions).await?
+            {
                 return Ok(answered);
             }
         }
@@ -232,6 +237,7 @@ impl Engine {
             attachments: retry.map(|retry| retry.input.attachments.clone()).unwrap_or_default(),
             sender: (place.audience == Audience::Shared).then(|| turn.requester.email.clone()),
             retry_of: retry.map(|retry| retry.run_id.into()),
+            callers: turn.callers.or(retry.map(|retry| &*retry.input.callers)).unwrap_or_default().into(),
             ..Input::new(turn.app, turn.message)
         };
         for upload in turn.attachments {

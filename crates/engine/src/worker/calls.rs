@@ -7,6 +7,7 @@ use super::{Flow, Worker, claim::Extra};
 use crate::{
     Action, Answer, Context, Decider, Error, Result,
     action::Effect,
+    app::Toolset,
     executor::{self, Admitted},
     fold::journal::Verdict,
     ledger::{
@@ -16,6 +17,7 @@ use crate::{
     limits, prompt,
     queue::RunKind,
     text,
+    tool_search::{self, TOOL_SEARCH},
 };
 
 /// Reads that one run makes at once.
@@ -79,7 +81,12 @@ impl Worker<'_> {
             (Err(_), Some(_)) => return Plan::Settle(Outcome::Unknown(super::write::INTERRUPTED.into())),
         };
 
-        if !matches!(call.action.0.effect, Effect::None | Effect::Delegation) {
+        // A child's own calls are in the journal; all that is known of a remote agent's is how its task ended.
+        let is_journalled = match call.action.0.effect {
+            Effect::Delegation => self.callee(&call).is_ok_and(|app| app.remote().is_some()),
+            _ => !call.action.is_read(),
+        };
+        if is_journalled {
             match journal.judge(entry) {
                 Verdict::Run => {}
                 Verdict::Done { by, result } => {
@@ -108,8 +115,12 @@ impl Worker<'_> {
         match self.app.action(name) {
             Ok(action) if action.is_tool() || self.claim.run.kind == RunKind::Call => Ok(action),
             _ if name == READ_RESULT.name() => Ok(&READ_RESULT),
+            _ if name == TOOL_SEARCH.name() => Ok(&TOOL_SEARCH),
             _ => {
-                let tools = &self.app.toolset(&self.claim.origin).tools;
+                let Toolset { tools, bytes, .. } = self.app.toolset(&self.claim.origin);
+                if tool_search::are_many(tools.len(), *bytes) {
+                    return Err(Error::not_found(format!("there is no tool {name:?}; find one with tool-search")));
+                }
                 let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
                 Err(Error::not_found(format!("there is no tool {name:?}; the tools are: {}", names.join(", "))))
             }

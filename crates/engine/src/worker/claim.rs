@@ -14,7 +14,7 @@ use crate::{
     action::Origin,
     executor::audit,
     fold::journal::Journal,
-    ledger::{self, Event, Outcome, Record, Response, blobs::Blob},
+    ledger::{self, Event, Input, Outcome, Record, Response, blobs::Blob},
     live::Feed,
     notice, question,
     queue::Run,
@@ -41,6 +41,7 @@ pub(super) enum Extra {
     Blob { call_id: String, blob: Blob },
     Audit { action: String, input: Value, outcome: &'static str },
     Question { question: Question, seq: i64, is_reminder: bool },
+    Letter(String),
 }
 
 impl Claim {
@@ -83,6 +84,17 @@ impl Claim {
 
     pub(super) fn own_events(&self) -> impl DoubleEndedIterator<Item = &Event> {
         self.records.iter().filter(|record| record.run_id == self.run.id).map(|record| &record.event)
+    }
+
+    pub(super) fn input(&self) -> &Input {
+        let input =
+            self.own_events().find_map(|event| if let Event::Input(input) = event { Some(input) } else { None });
+        input.expect("loading checks for it")
+    }
+
+    /// The agents elsewhere that the turn came through.
+    pub(super) fn callers(&self) -> &[String] {
+        if let Event::Input(first) = &self.records[0].event { &first.callers } else { &[] }
     }
 
     pub(super) fn last_response(&self) -> Option<&Response> {
@@ -189,6 +201,7 @@ impl Claim {
             Extra::Audit { action, input, outcome } => {
                 audit::record_write(tx, &self.origin, action, Some(input), outcome).await
             }
+            Extra::Letter(text) => self.post(tx, text, None).await,
             Extra::Question { question, seq, is_reminder } => {
                 question::Row::waiting(question).insert(tx, &self.run, *seq).await?;
                 self.post(tx, &notice::question(question, *is_reminder), Some(question)).await

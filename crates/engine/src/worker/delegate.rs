@@ -1,12 +1,14 @@
 //! `call-agent`: the call begins a child run, and ends with that run's answer.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use super::{Flow, Halt, Worker};
 use crate::{
-    Error, Result, Status,
+    App, Error, Result, Status,
     executor::Admitted,
-    ledger::{Event, Input, Outcome, Output},
+    ledger::{Event, Input, Outcome},
 };
 
 impl Worker<'_> {
@@ -14,7 +16,21 @@ impl Worker<'_> {
     pub(super) async fn delegate(&mut self, call: &Admitted) -> Flow {
         let field = |name: &str| call.input[name].as_str().unwrap_or_default();
         let (app, message) = (field("agent"), field("message"));
-        let result = match self.claim.journal().entry(call.id()).tries {
+        let (tries, was_sent) = {
+            let journal = self.claim.journal();
+            (journal.entry(call.id()).tries, journal.entry(call.id()).deadline.is_some())
+        };
+        let callee = self.callee(call);
+        if let Some(remote) = callee.as_ref().ok().and_then(|callee| callee.remote())
+            && (was_sent || tries == 0 && self.check_delegation(app, message).is_ok())
+        {
+            return self.delegate_remotely(call, app, remote).await;
+        }
+        let result = match tries {
+            _ if was_sent => {
+                self.claim.stage_outcome(call.id(), Outcome::Unknown(format!("{app} can no longer be reached")));
+                return Ok(());
+            }
             0 => self.check_delegation(app, message).map(|()| None),
             _ => self.collect(call.id(), app).map(Some),
         };
@@ -30,9 +46,16 @@ impl Worker<'_> {
         Ok(())
     }
 
+    pub(super) fn callee(&self, call: &Admitted) -> Result<Arc<App>> {
+        self.claim.engine().app(call.input["agent"].as_str().unwrap_or_default())
+    }
+
     fn check_delegation(&self, app: &str, message: &str) -> Result<()> {
         self.claim.engine().app(app)?;
-        let chain = self.claim.journal().chain(&self.claim.run.id);
+        let mut chain: Vec<_> = self.claim.callers().iter().map(String::as_str).collect();
+        // A relay is no agent of its own.
+        chain
+            .extend(self.claim.journal().chain(&self.claim.run.id).into_iter().filter(|_| self.app.remote().is_none()));
         let (path, limit) = (chain.join(" → "), self.claim.engine().0.limits.depth);
         if chain.contains(&app) {
             Err(Error::invalid(format!("delegation would go in a circle: {path} → {app}")))
@@ -52,7 +75,7 @@ impl Worker<'_> {
             match &record.event {
                 Event::Response(response) => answer = response.text(),
                 Event::Notice(notice) => answer.push_str(notice),
-                Event::Finished { outcome: Outcome::Succeeded(output), .. } => data = displayable(output).or(data),
+                Event::Finished { outcome: Outcome::Succeeded(output), .. } => data = output.displayable().or(data),
                 Event::Failed(why) | Event::Tripped(why) => cause = why,
                 Event::Ended(Status::Done) => return Ok((answer.trim().into(), data.cloned())),
                 _ => {}
@@ -60,9 +83,4 @@ impl Worker<'_> {
         }
         Err(Error::other(format!("{app} did not finish, and may have done part of the task: {cause}")))
     }
-}
-
-fn displayable(output: &Output) -> Option<&Value> {
-    let is_data = matches!(output.result["type"].as_str(), Some("data-table" | "data-chart"));
-    is_data.then_some(&output.result).or(output.data.as_ref())
 }

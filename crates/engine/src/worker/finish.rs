@@ -20,6 +20,7 @@ pub(super) enum Ending {
 }
 
 pub(super) async fn finish(claim: &mut Claim, ending: Ending) -> Result<()> {
+    claim.cancel_remote_tasks().await;
     close_calls(claim);
     let answer = match (&ending, claim.last_response()) {
         (Ending::Answered(_), Some(response)) => response.text(),

@@ -9,6 +9,7 @@ mod claim;
 mod compact;
 mod delegate;
 mod finish;
+mod remote;
 mod respond;
 mod write;
 
@@ -102,6 +103,12 @@ fn abandoned(error: &Error, attempts: u32) -> HandBack {
 }
 
 async fn attempt(claim: &mut Claim, shutdown: CancellationToken) -> crate::Result<()> {
+    tokio::select! {
+        biased;
+        _ = claim.engine().started_app(&claim.run.app) => {}
+        () = claim.stop.cancelled() => return finish::finish(claim, Ending::Stopped).await,
+        () = shutdown.cancelled() => return Err(Error::unavailable("the server was shut down")),
+    }
     let halt = match take_up(claim) {
         Ok(app) => Worker { claim, app, shutdown, conversation: None, context_window: None }.run().await.unwrap_err(),
         Err(halt) => halt,
@@ -138,7 +145,8 @@ fn take_up(claim: &mut Claim) -> Flow<Arc<App>> {
     if !claim.is_requester_active {
         return Err(Halt::fail("the person who made this request was deactivated"));
     }
-    claim.engine().app(&claim.run.app).map_err(Halt::fail)
+    let app = claim.engine().app(&claim.run.app).map_err(Halt::fail)?;
+    app.check_ready().map(|()| app).map_err(Halt::fail)
 }
 
 impl Worker<'_> {
@@ -151,7 +159,11 @@ impl Worker<'_> {
                 return Err(Halt::End(Ending::Answered(None)));
             }
             self.check_signals()?;
-            if unfinished.is_empty() { self.respond().await? } else { self.make_calls(&unfinished).await? }
+            match (unfinished.is_empty(), self.app.remote()) {
+                (false, _) => self.make_calls(&unfinished).await?,
+                (true, None) => self.respond().await?,
+                (true, Some(_)) => self.relay()?,
+            }
         }
     }
 

@@ -23,6 +23,7 @@ use crate::{
     processor::{Processing, Tripwire},
     prompt,
     queue::{HandBack, RunKind},
+    tool_search,
 };
 
 /// Times that a provider may turn a request away before the run fails.
@@ -159,15 +160,21 @@ impl Worker<'_> {
         let mut history = self.history();
         let system = prompt::system(app, history.first_date());
         let toolset = app.toolset(&self.claim.origin);
-        let mut tools = Cow::from(&toolset.tools);
+        let (mut tools, mut bytes) = (Cow::from(&toolset.tools), toolset.bytes);
+        let mut digest = Sha256::new().chain_update(toolset.digest);
+        if tool_search::are_many(tools.len(), bytes) {
+            tools = tool_search::narrow(&tools, &history.messages).into();
+            let json = serde_json::to_vec(&tools).expect("tools are JSON");
+            (bytes, digest) = (json.len(), digest.chain_update(json));
+        }
         if history.has_previews && app.action(READ_RESULT.name()).is_err() {
             tools.to_mut().push(READ_RESULT.as_tool());
         }
-        let digest = Sha256::new().chain_update(toolset.digest).chain_update(tools.len().to_le_bytes());
+        let digest = digest.chain_update(tools.len().to_le_bytes());
         let digest = digest.chain_update(model.id()).chain_update(&system).finalize();
         let binding = u64::from_le_bytes(digest[..8].try_into().expect("eight bytes"));
         history.bind_to(binding);
-        let tokens = history.tokens(tokens_in(system.len() + toolset.bytes));
+        let tokens = history.tokens(tokens_in(system.len() + bytes));
         Prompt { system, tools, messages: history.messages, binding, tokens }
     }
 

@@ -77,6 +77,7 @@ impl Worker<'_> {
         let entry = journal.entry(call.id());
         let (has_tries_left, deadline) = (entry.tries < limits::ATTEMPTS, entry.deadline.unwrap_or_default());
         let outcome = match &call.action.0.effect {
+            Effect::Delegation => return self.delegate(call).await,
             Effect::Idempotent if has_tries_left => return self.write(call).await,
             Effect::Checkable(_) if self.claim.now() < deadline => return Err(Halt::Wait(deadline)),
             Effect::Checkable(look_up) => match Self::unless_signalled(self.signalled(), call.look(look_up)).await? {

@@ -34,7 +34,7 @@ impl FromRequestParts<Arc<Server>> for InApp {
     async fn from_request_parts(parts: &mut Parts, server: &Arc<Server>) -> HttpResult<Self> {
         let OriginalUri(uri) = OriginalUri::from_request_parts(parts, server).await?;
         let id = uri.path().split_once(PREFIX).and_then(|(before, _)| before.strip_prefix('/'));
-        Ok(Self(server.engine.app(id.unwrap_or(&server.root_app))?))
+        Ok(Self(server.engine.started_app(id.unwrap_or(&server.root_app)).await?))
     }
 }
 
