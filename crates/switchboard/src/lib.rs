@@ -20,6 +20,7 @@ mod cli;
 mod http;
 mod program;
 mod server;
+mod typescript;
 
 /// The allocator that the `switchboard` binary uses.
 pub use mimalloc::MiMalloc as Allocator;

@@ -14,6 +14,8 @@ type MakeApp = Box<dyn FnOnce(&Settings) -> Result<App> + Send>;
 pub struct Switchboard {
     root: Root,
     pub(crate) schemas: Vec<Schema>,
+    /// Started with `serve --dev`.
+    pub(crate) is_dev: bool,
 }
 
 enum Root {
@@ -24,7 +26,7 @@ enum Root {
 impl Switchboard {
     /// Serves a workspace folder: Dispatch at the root, and behind it the apps under `apps/`.
     pub fn workspace() -> Self {
-        Self { root: Root::Dispatch, schemas: Vec::new() }
+        Self { root: Root::Dispatch, schemas: Vec::new(), is_dev: false }
     }
 
     /// Serves one app at the root, with no Dispatch in front. Chat platforms reach it directly.
@@ -34,7 +36,7 @@ impl Switchboard {
 
     /// The same, for an app that depends on settings.
     pub fn app_from(make: impl FnOnce(&Settings) -> Result<App> + Send + 'static) -> Self {
-        Self { root: Root::App(Box::new(make)), schemas: Vec::new() }
+        Self { root: Root::App(Box::new(make)), schemas: Vec::new(), is_dev: false }
     }
 
     /// Adds tables of your own to the server's database, for transactional actions to write to.

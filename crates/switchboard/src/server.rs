@@ -29,6 +29,7 @@ pub(crate) struct Server {
     pub(crate) settings: Settings,
     pub(crate) sign_in: SignIn,
     pub(crate) models: Arc<Models>,
+    pub(crate) drop_in: http::DropIn,
     /// The id of the app at `/_agent-native`.
     pub(crate) root_app: String,
     /// `APP_URL`, or else where the server listens.
@@ -78,6 +79,7 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
     // A redirect would carry a key to another host.
     let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
     let client = client.connect_timeout(Duration::from_secs(10)).user_agent(USER_AGENT).build()?;
+    let drop_in = http::DropIn::new(&settings, &client, program.is_dev, listener.local_addr()?)?;
     let models = Arc::new(Models::new(&settings, client.clone()));
     let outbox = Outbox::default();
     let engine = Engine::new(store.clone(), models.clone(), Arc::new(outbox.clone()), limits(&settings)?);
@@ -99,7 +101,7 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
     let messaging = (purpose == Purpose::Serve).then(|| channels.start(&node));
 
     let sign_in = SignIn::new(store, settings.get("SETUP_TOKEN"));
-    let server = Arc::new(Server { engine, channels, settings, sign_in, models, root_app, public_url });
+    let server = Arc::new(Server { engine, channels, settings, sign_in, models, drop_in, root_app, public_url });
     let stop_listening = CancellationToken::new();
     let routes = http::router(Arc::clone(&server)).into_make_service_with_connect_info::<SocketAddr>();
     let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));

@@ -1,6 +1,7 @@
 //! What a workspace is made of, a folder each, exposed as actions.
 
 pub mod apps;
+pub mod drop_in;
 pub mod env_file;
 pub mod models;
 pub mod people;
@@ -12,9 +13,9 @@ use switchboard_engine::Action;
 use switchboard_store::Schema;
 
 /// This crate's tables, which follow the engine's.
-pub const SCHEMAS: &[Schema] = &[people::SCHEMA];
+pub const SCHEMAS: &[Schema] = &[people::SCHEMA, drop_in::SCHEMA];
 
 /// The actions that every app of every server has.
 pub fn common_actions() -> Vec<Action> {
-    [people::actions(), runs::actions()].concat()
+    [people::actions(), runs::actions(), drop_in::actions()].concat()
 }

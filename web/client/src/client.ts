@@ -20,7 +20,7 @@ export { resetAgent } from "./server/connection.ts";
 export { AgentError } from "./server/http.ts";
 export { useActionMutation, useActionQuery } from "./server/queries.ts";
 export { type Screen, setClientAppState } from "./server/screen.ts";
-export type { ChatEvent, ThreadSummary } from "./server/wire.ts";
+export type { ChatEvent, Thread as ThreadSummary } from "./server/wire.ts";
 export type { Strings } from "./strings.ts";
 export { AgentChatSurface, type AgentChatSurfaceProps } from "./ui/AgentChatSurface.tsx";
 export { AgentPanel, type AgentPanelProps } from "./ui/AgentPanel.tsx";

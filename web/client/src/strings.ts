@@ -108,6 +108,7 @@ export const english = {
 
   unreachable: "Can’t reach the server. Check your connection, then try again.",
   reconnecting: "Can’t reach the server. Reconnecting…",
+  otherOrigin: "If it is running, check that ALLOWED_ORIGINS lists {origin}.",
   notAServer: "No agent server answers at {url}. Check the “url” setting, or the proxy in front of it.",
   signedOut: "Your session has ended. Sign in again to go on.",
   signIn: "Sign in",

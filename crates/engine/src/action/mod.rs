@@ -281,6 +281,11 @@ impl Action {
         matches!(self.0.effect, Effect::None)
     }
 
+    /// Whether its input or output holds a secret.
+    pub fn is_sensitive(&self) -> bool {
+        self.0.sensitive
+    }
+
     /// Whether a model may call it.
     pub fn is_tool(&self) -> bool {
         !self.0.hidden

@@ -16,6 +16,9 @@ use crate::{Action, Context, Error, Person, Result, limits, new_id, text};
 /// Bytes in one attachment.
 pub const ATTACHMENT_BYTES: usize = 10 << 20;
 
+/// How long an upload that no message names is kept, at least.
+const UNSENT_MS: i64 = 7 * 24 * 60 * 60 * 1000;
+
 const JSON: &str = "application/json";
 const TEXT: &str = "text/plain";
 
@@ -91,6 +94,8 @@ pub async fn upload(tx: &mut Tx, owner: &Person, name: &str, content: Bytes) -> 
         _ if str::from_utf8(&content).is_ok_and(|text| !text.contains('\0')) => TEXT,
         _ => return Err(Error::invalid(format!("{name} is not a PNG, JPEG, GIF or WebP image, a PDF, or UTF-8 text"))),
     };
+    let query = "DELETE FROM blobs WHERE root_id IS NULL AND owner = $1 AND created_at < {now} - $2";
+    sql!(query, owner.id, UNSENT_MS).execute(tx).await?;
     let attachment = Attachment { id: new_id(), name: name.clone(), media_type: media_type.into() };
     Blob { name, media_type: media_type.into(), content }.insert(tx, &attachment.id, None, &owner.id).await?;
     Ok(attachment)

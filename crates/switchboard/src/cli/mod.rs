@@ -5,6 +5,7 @@ mod chat;
 mod connection;
 mod follow;
 mod serve;
+mod types;
 
 use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
 
@@ -35,6 +36,8 @@ enum Command {
     Chat(chat::Chat),
     /// Call an action, or list them
     Action(action::CallAction),
+    /// Print TypeScript types for an app's actions
+    Types(types::Types),
 }
 
 /// Which workspace and app a command is for, and who it acts as.
@@ -57,6 +60,7 @@ pub(crate) fn main(program: Switchboard) -> ExitCode {
         match command {
             Command::Serve(serve) => serve.run(program).await,
             Command::Chat(chat) => chat.run(program).await,
+            Command::Types(types) => types.run(program).await,
             Command::Action(action) => action.run(program).await,
         }
     };

@@ -19,10 +19,14 @@ pub(super) struct Serve {
     /// The workspace's folder
     #[arg(default_value = ".", env = "SWITCHBOARD_DIR")]
     dir: PathBuf,
+    /// Give admins on this computer a terminal in the sidebar, for a coding CLI
+    #[arg(long)]
+    dev: bool,
 }
 
 impl Serve {
-    pub(super) async fn run(self, program: Switchboard) -> Result<ExitCode> {
+    pub(super) async fn run(self, mut program: Switchboard) -> Result<ExitCode> {
+        program.is_dev = self.dev;
         let settings = Settings::load(&self.dir)?;
         let store = server::open_store(&settings, &program.schemas).await?;
         serve(program, settings, store).await

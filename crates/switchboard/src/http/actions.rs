@@ -8,6 +8,7 @@ use axum::{
 };
 use serde_json::{Value, json};
 use switchboard_engine::{App, Called, Error, Invocation, input_from_pairs};
+use switchboard_workspace::people::tokens::TokenKind;
 
 use super::{
     HttpError, HttpResult, Routes, State,
@@ -55,6 +56,9 @@ async fn call_by_body(
     headers: HeaderMap,
     Body(input): Body<Value>,
 ) -> HttpResult<Response> {
+    if headers.contains_key("x-read-only") && !app.action(&name)?.is_read() {
+        return Err(Error::invalid(format!("{name} is a write, and cannot be used as a query")).into());
+    }
     let key = headers.get("idempotency-key").map(|key| key.to_str()).transpose();
     let key = key.map_err(|_| Error::invalid("Idempotency-Key must be ASCII"))?;
     call(&server, caller, &app, &name, input, key).await
@@ -68,6 +72,9 @@ pub(super) async fn call(
     input: Value,
     key: Option<&str>,
 ) -> HttpResult<Response> {
+    if caller.kind == TokenKind::User && app.action(action)?.is_sensitive() {
+        return Err(Error::forbidden(format!("a short-lived token cannot call {action}; sign in to do that")).into());
+    }
     let surface = caller.surface("http");
     let invocation = Invocation { app: app.id(), action, input, requester: caller.person, surface, key };
     Ok(match server.engine.call(invocation).await? {

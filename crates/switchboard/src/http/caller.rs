@@ -21,7 +21,7 @@ pub(crate) const CLI_SURFACE: &str = "cli";
 /// A person who is signed in.
 pub(super) struct Caller {
     pub(super) person: Person,
-    kind: TokenKind,
+    pub(super) kind: TokenKind,
 }
 
 /// Proof that a browser did not send this request for another site.

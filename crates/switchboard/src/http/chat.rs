@@ -13,6 +13,7 @@ use switchboard_engine::{Error, Paging, Result, ThreadPage, ThreadView, Turn, Vi
 use super::{
     HttpResult, Routes, State, actions,
     caller::Caller,
+    drop_in::BrowserTab,
     extract::{Body, Id, InApp, Query},
     sse,
 };
@@ -42,6 +43,7 @@ async fn send(
     server: State,
     caller: Caller,
     InApp(app): InApp,
+    browser_tab: BrowserTab,
     Body(body): Body<Message>,
 ) -> HttpResult<impl IntoResponse> {
     if let Some(id) = &body.turn_id {
@@ -54,8 +56,10 @@ async fn send(
         let latest = Paging { limit: Some(1), cursor: None };
         server.engine.thread(&caller.person, id, &latest).await.map_err(|_| unusable)?;
     }
+    let tab = browser_tab.of(&caller);
+    let context = tab.add_to_context(server.engine.store(), body.context).await?;
     let turn = Turn {
-        context: body.context.as_deref(),
+        context: context.as_deref(),
         attachments: &body.attachments,
         thread_id: body.thread_id.as_deref(),
         key: body.turn_id.as_deref(),
@@ -63,12 +67,15 @@ async fn send(
     };
     let mut tx = server.engine.store().begin().await?;
     let submitted = server.engine.submit(&mut tx, turn).await?;
+    if !tab.id.is_empty() {
+        tab.follow_thread(&mut tx, &submitted.thread_id).await?;
+    }
     tx.commit().await?;
     let events = stream_of(server.engine.follow(&submitted));
     Ok(([("x-run-id", submitted.run_id), ("x-thread-id", submitted.thread_id)], events))
 }
 
-fn check_chosen_id(field: &str, id: &str) -> Result<()> {
+pub(super) fn check_chosen_id(field: &str, id: &str) -> Result<()> {
     let is_plain = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
     if is_plain && id.len() <= 128 && id.bytes().any(|byte| byte != b'.') {
         return Ok(());

@@ -5,6 +5,7 @@ mod auth;
 mod caller;
 mod chat;
 mod console;
+mod drop_in;
 mod error;
 mod extract;
 mod integrations;
@@ -19,6 +20,7 @@ use axum::{
     routing::get,
 };
 pub(crate) use caller::CLI_SURFACE;
+pub(crate) use drop_in::DropIn;
 use error::HttpError;
 use serde_json::json;
 
@@ -40,8 +42,9 @@ pub(crate) fn router(server: Arc<Server>) -> Router {
         .merge(auth::routes())
         .merge(actions::routes())
         .merge(chat::routes())
+        .merge(drop_in::routes())
         .merge(integrations::routes());
-    let router = Routes::new()
+    let routes = Routes::new()
         .merge(console::routes())
         .nest(PREFIX, api.clone())
         .nest(&format!("/{{app}}{PREFIX}"), api)
@@ -51,8 +54,8 @@ pub(crate) fn router(server: Arc<Server>) -> Router {
         .fallback(async |OriginalUri(uri): OriginalUri| {
             HttpError::new(StatusCode::NOT_FOUND, format!("there is no route {}", uri.path()))
         })
-        .layer(DefaultBodyLimit::max(BODY_BYTES))
-        .with_state(server);
+        .layer(DefaultBodyLimit::max(BODY_BYTES));
+    let router = server.drop_in.origins.allow_on(routes).with_state(server);
     // The access test finds every route here.
     tracing::trace!("routes: {router:?}");
     router

@@ -5,6 +5,7 @@ mod actions;
 mod channels;
 mod chat;
 mod cli;
+mod drop_in;
 mod resume;
 mod sign_in;
 mod start_up;

@@ -4,6 +4,7 @@ mod invitations;
 mod passwords;
 mod sign_in;
 pub mod tokens;
+mod user_tokens;
 
 pub use sign_in::{Session, SignIn};
 use switchboard_engine::{Action, Error, Person, Result, Role, new_id};
@@ -15,7 +16,7 @@ pub(crate) const SCHEMA: Schema = Schema { name: "people", migrations: &[include
 pub const OPERATOR: &str = "operator";
 
 pub(crate) fn actions() -> Vec<Action> {
-    [invitations::actions(), tokens::actions()].concat()
+    [invitations::actions(), tokens::actions(), user_tokens::actions()].concat()
 }
 
 /// Who a command on the server's own machine acts as: the person it names, else the first owner, else the operator.

@@ -18,6 +18,8 @@ pub enum TokenKind {
     Access,
     /// One command on the server's machine.
     Cli,
+    /// A page's, which its app's backend got for it. It reaches no sensitive action, so it cannot outlive itself.
+    User,
 }
 
 impl TokenKind {
@@ -26,6 +28,7 @@ impl TokenKind {
         match self {
             Self::Session => Some(Duration::from_hours(30 * 24)),
             Self::Access => None,
+            Self::User => Some(Duration::from_mins(15)),
             Self::Cli => Some(Duration::from_hours(24)),
         }
     }

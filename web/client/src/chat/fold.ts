@@ -1,5 +1,5 @@
 import type { RuntimeEvent } from "../runtimes/runtime.ts";
-import type { Answer, RunStatus } from "../server/wire.ts";
+import type { Answer, Status } from "../server/wire.ts";
 
 export interface Call {
   type: "call";
@@ -35,7 +35,7 @@ export type Part = { type: "text"; text: string } | { type: "error"; text: strin
 /** What the agent has said and done in answer to one message. */
 export interface Reply {
   parts: Part[];
-  status: RunStatus;
+  status: Status;
   /** The last event seen. */
   seq: number;
   /** The last event was text, so more text joins it and `clear` discards it. */

@@ -3,7 +3,7 @@ import { invoke } from "../server/actions.ts";
 import { AgentError, backOff, request, toAgentError } from "../server/http.ts";
 import { saveScreen } from "../server/screen.ts";
 import { parseExact, readEvents, SERVER_SILENCE_MS } from "../server/sse.ts";
-import type { Answer, ChatEvent, Feedback, RunView, ThreadPage } from "../server/wire.ts";
+import type { Answer, ChatEvent, Feedback, ThreadRun, ThreadView } from "../server/wire.ts";
 import type { Store } from "../store.ts";
 import { Conversation, type Turn } from "./conversation.ts";
 import type { ChatFile, Draft } from "./draft.ts";
@@ -12,7 +12,7 @@ import { emptyReply, fold, isOver, type Question } from "./fold.ts";
 const FIRST_PAGE = 20;
 const EARLIER_PAGE = 50;
 
-function toTurn(run: RunView): Turn {
+function toTurn(run: ThreadRun): Turn {
   const reply = run.events.reduce(fold, emptyReply);
   return {
     ...reply,
@@ -61,7 +61,7 @@ export class ServerConversation extends Conversation {
     return result;
   }
 
-  async #page(query: string): Promise<ThreadPage> {
+  async #page(query: string): Promise<ThreadView> {
     const response = await request(`/agent-chat/threads/${encodeURIComponent(this.id)}?${query}`);
     return parseExact(await response.text());
   }
@@ -90,7 +90,7 @@ export class ServerConversation extends Conversation {
     this.started = true;
   }
 
-  #merge({ runs, title, nextCursor }: Pick<ThreadPage, "runs"> & Partial<ThreadPage>): void {
+  #merge({ runs, title, nextCursor }: Pick<ThreadView, "runs"> & Partial<ThreadView>): void {
     const { turns, earlier } = this.state.get();
     const newest = runs.map((run): Turn => {
       const known = turns.find((turn) => turn.runId === run.id);

@@ -2,7 +2,7 @@ import { useEffect, useState } from "react";
 import { invoke } from "../server/actions.ts";
 import { announce, connect, onNotice } from "../server/connection.ts";
 import { type AgentError, toAgentError } from "../server/http.ts";
-import type { ThreadList, ThreadSummary } from "../server/wire.ts";
+import type { Thread, ThreadPage } from "../server/wire.ts";
 import { useStore } from "../store.ts";
 import { sessionFor } from "./session.ts";
 
@@ -11,7 +11,7 @@ const TYPING_PAUSE_MS = 150;
 
 export interface ChatThreads {
   /** The person's threads that match `search`, newest first. */
-  threads: ThreadSummary[];
+  threads: Thread[];
   isLoading: boolean;
   error?: AgentError;
   /** Missing once the list is complete. */
@@ -26,10 +26,10 @@ export interface ChatThreads {
   deleteThread(id: string): Promise<void>;
 }
 
-async function readPages(query: string, pages: number, signal: AbortSignal): Promise<ThreadList> {
-  const list: ThreadList = { threads: [] };
+async function readPages(query: string, pages: number, signal: AbortSignal): Promise<ThreadPage> {
+  const list: ThreadPage = { threads: [], nextCursor: null };
   for (let page = 0; page === 0 || (page < pages && list.nextCursor); page++) {
-    const next = await invoke<ThreadList>(
+    const next = await invoke<ThreadPage>(
       "search-threads",
       { query, limit: PAGE, cursor: list.nextCursor },
       { signal },
@@ -52,7 +52,7 @@ export function useChatThreads({
   const tabs = useStore(session.tabs);
   const [more, setMore] = useState({ search, pages: 1 });
   const pages = more.search === search ? more.pages : 1;
-  const [{ list, error }, setRead] = useState<{ list?: ThreadList; error?: AgentError }>({});
+  const [{ list, error }, setRead] = useState<{ list?: ThreadPage; error?: AgentError }>({});
 
   useEffect(connect, []);
   useEffect(() => {

@@ -4,6 +4,7 @@ import { mount, type Session, sessionFor } from "../chat/session.ts";
 import { config, useText } from "../config.ts";
 import type { AgentChatRuntime } from "../runtimes/runtime.ts";
 import { connection } from "../server/connection.ts";
+import { apiUrl } from "../server/http.ts";
 import { screen, shareScreen } from "../server/screen.ts";
 import { useSelected, useStore } from "../store.ts";
 import { Composer } from "./Composer.tsx";
@@ -120,10 +121,17 @@ function Problem({ conversation, usesServer }: { conversation: Conversation; use
   const onSignIn = useSelected(config, (settings) => settings.onSignIn);
   const problem = own ?? lost;
   if (!problem) return null;
+  const isUnreachable = problem.message === t("unreachable");
+  // A browser reports a refused origin as it does a server that is down. One that has answered is not refusing.
+  const { origin } = location;
+  const mayBeRefused = usesServer && !connection.get().server && new URL(apiUrl(""), origin).origin !== origin;
   return (
     <div className="notice" role="alert">
       <Icon name="alert" />
-      <span className="grow">{!own && problem.message === t("unreachable") ? t("reconnecting") : problem.message}</span>
+      <span className="grow">
+        {isUnreachable && !own ? t("reconnecting") : problem.message}
+        {isUnreachable && mayBeRefused && ` ${t("otherOrigin", { origin })}`}
+      </span>
       {problem.status === 401 && onSignIn && <Button onClick={() => onSignIn()}>{t("signIn")}</Button>}
       {own && (
         <IconButton

@@ -16,7 +16,20 @@ export function toolTitle(tool: string): string {
   return words.charAt(0).toUpperCase() + words.slice(1).toLowerCase();
 }
 
-const show = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
+const LINE = 72;
+
+/** JSON, with whatever fits on a line kept on one. */
+function pretty(value: unknown, indent = ""): string {
+  const line = JSON.stringify(value) ?? "";
+  if (line.length <= LINE || typeof value !== "object" || !value) return line;
+  const isList = Array.isArray(value);
+  const items = Object.entries(value).map(
+    ([name, item]) => `${indent}  ${isList ? "" : `${JSON.stringify(name)}: `}${pretty(item, `${indent}  `)}`,
+  );
+  return `${isList ? "[" : "{"}\n${items.join(",\n")}\n${indent}${isList ? "]" : "}"}`;
+}
+
+const show = (value: unknown): string => (typeof value === "string" ? value : pretty(value));
 
 /** A call's input or result: an object as its fields, anything else as it is. */
 export function Fields({ value }: { value: unknown }): ReactNode {

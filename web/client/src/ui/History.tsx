@@ -2,7 +2,7 @@ import { type ReactNode, useState } from "react";
 import { type ChatThreads, useChatThreads } from "../chat/threads.ts";
 import { useText } from "../config.ts";
 import { toAgentError } from "../server/http.ts";
-import type { ThreadSummary } from "../server/wire.ts";
+import type { Thread } from "../server/wire.ts";
 import { Button, IconButton, onEscape, takeFocus } from "./controls.tsx";
 import { Icon } from "./Icon.tsx";
 
@@ -65,7 +65,7 @@ function when(time: number): string {
 }
 
 interface EntryProps {
-  thread: ThreadSummary;
+  thread: Thread;
   history: ChatThreads;
   onOpen(): void;
   onFailure(message: string | undefined): void;

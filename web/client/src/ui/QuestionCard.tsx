@@ -7,7 +7,7 @@ import type { Answer } from "../server/wire.ts";
 import { useSelected } from "../store.ts";
 import type { Strings } from "../strings.ts";
 import { Fields, toolTitle } from "./CallCard.tsx";
-import { Button } from "./controls.tsx";
+import { Button, leaveFocusInLog } from "./controls.tsx";
 import { Icon } from "./Icon.tsx";
 
 const CHOICES: Record<Question["type"], [Answer, keyof Strings][]> = {
@@ -46,7 +46,8 @@ export function QuestionCard({
   const isApproval = type === "approval_required";
   const title = t(isApproval ? "approvalTitle" : "unknownTitle", { tool: toolTitle(question.tool) });
   const differs = nextInput !== undefined && JSON.stringify(nextInput) !== JSON.stringify(input);
-  const choose = async (choice: Answer): Promise<void> => {
+  const choose = async (choice: Answer, button: Element): Promise<void> => {
+    leaveFocusInLog(button);
     setSending(true);
     setSending(await conversation.attempt(() => conversation.answer(question, choice)));
   };
@@ -71,7 +72,7 @@ export function QuestionCard({
                 key={choice}
                 className={choice === "approved" ? "primary" : ""}
                 disabled={sending}
-                onClick={() => choose(choice)}
+                onClick={({ currentTarget }) => choose(choice, currentTarget)}
               >
                 {t(label)}
               </Button>

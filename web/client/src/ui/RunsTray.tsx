@@ -3,7 +3,7 @@ import { currentSession, mounted, type Session, sessionFor } from "../chat/sessi
 import { sidebarChoice } from "../chat/sidebar-state.ts";
 import { useText } from "../config.ts";
 import { connect } from "../server/connection.ts";
-import type { RunStatus } from "../server/wire.ts";
+import type { Status } from "../server/wire.ts";
 import { useSelected, useStore } from "../store.ts";
 import type { Strings } from "../strings.ts";
 import { IconButton } from "./controls.tsx";
@@ -11,7 +11,7 @@ import { Icon, type IconName } from "./Icon.tsx";
 import { Isolated } from "./Isolated.tsx";
 import { useThreadTitle } from "./ThreadTabs.tsx";
 
-const LOOK: Record<RunStatus, [IconName, keyof Strings]> = {
+const LOOK: Record<Status, [IconName, keyof Strings]> = {
   queued: ["spinner", "working"],
   running: ["spinner", "working"],
   waiting: ["clock", "waiting"],

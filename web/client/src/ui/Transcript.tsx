@@ -1,4 +1,4 @@
-import { type ReactNode, useLayoutEffect, useRef, useState } from "react";
+import { type MouseEvent, type ReactNode, useEffect, useLayoutEffect, useRef, useState } from "react";
 import type { Conversation } from "../chat/conversation.ts";
 import { useText } from "../config.ts";
 import { useStore } from "../store.ts";
@@ -13,7 +13,8 @@ export function Transcript({ conversation }: { conversation: Conversation }): Re
   const t = useText();
   const { turns, earlier } = useStore(conversation.state, conversation.state.subscribeByFrame);
   const scroller = useRef<HTMLDivElement>(null);
-  const place = useRef({ following: true, top: 0, fromEnd: 0, requested: "" });
+  const place = useRef({ following: true, top: 0, requested: "" });
+  const first = useRef<{ turn: HTMLElement; top: number }>(undefined);
   const [away, setAway] = useState(false);
 
   const toEnd = (): void => {
@@ -41,8 +42,29 @@ export function Transcript({ conversation }: { conversation: Conversation }): Re
   // biome-ignore lint/correctness/useExhaustiveDependencies: earlier turns must not move what is being read
   useLayoutEffect(() => {
     const box = scroller.current;
-    if (box && !place.current.following) box.scrollTop = box.scrollHeight - place.current.fromEnd;
+    const was = first.current;
+    if (box && was?.turn.isConnected) box.scrollTop = place.current.top + was.turn.offsetTop - was.top;
+    const turn = box?.querySelector<HTMLElement>(".turn");
+    first.current = turn ? { turn, top: turn.offsetTop } : undefined;
   }, [turns[0]?.key]);
+
+  // biome-ignore lint/correctness/useExhaustiveDependencies: once a turn's height is known, it can be skipped out of sight
+  useEffect(() => {
+    let frame = requestAnimationFrame(() => {
+      frame = requestAnimationFrame(() => {
+        for (const turn of scroller.current?.querySelectorAll(".turn:not(.measured)") ?? [])
+          turn.classList.add("measured");
+      });
+    });
+    return () => cancelAnimationFrame(frame);
+  }, [turns.length]);
+
+  /** A card that the person opens must not be pushed out of sight by its own growth. */
+  const holdOpenedCard = ({ target }: MouseEvent): void => {
+    if (!(target as Element).closest("[aria-expanded=false]")) return;
+    place.current.following = false;
+    requestAnimationFrame(onScroll);
+  };
 
   const onScroll = (): void => {
     if (!scroller.current) return;
@@ -52,7 +74,6 @@ export function Transcript({ conversation }: { conversation: Conversation }): Re
     if (scrollHeight - scrollTop - clientHeight < NEAR_END) now.following = true;
     else if (scrollTop < now.top) now.following = false;
     now.top = scrollTop;
-    now.fromEnd = scrollHeight - scrollTop;
     setAway(!now.following);
     if (earlier && earlier !== now.requested && !now.following && scrollTop < NEAR_START) {
       now.requested = earlier;
@@ -66,6 +87,7 @@ export function Transcript({ conversation }: { conversation: Conversation }): Re
         className="scroller"
         ref={scroller}
         onScroll={onScroll}
+        onClickCapture={holdOpenedCard}
         role="log"
         aria-label={t("conversation")}
         // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it

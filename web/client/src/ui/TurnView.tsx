@@ -1,10 +1,10 @@
-import { createElement, Fragment, memo, type ReactNode, useState } from "react";
+import { createElement, Fragment, memo, type ReactNode, type SyntheticEvent, useState } from "react";
 import type { Conversation, Turn } from "../chat/conversation.ts";
 import { isOver, type Part, replyText } from "../chat/fold.ts";
 import { useText } from "../config.ts";
 import type { Feedback } from "../server/wire.ts";
 import { CallCard } from "./CallCard.tsx";
-import { Button, CopyButton, Guard, IconButton, onEscape, takeFocus } from "./controls.tsx";
+import { Button, CopyButton, Guard, IconButton, leaveFocusInLog, onEscape, takeFocus } from "./controls.tsx";
 import { FileChip } from "./FileChip.tsx";
 import { Icon } from "./Icon.tsx";
 import { Markdown } from "./Markdown.tsx";
@@ -15,6 +15,14 @@ interface TurnProps {
   conversation: Conversation;
   isLast: boolean;
 }
+
+/** The server's messages put commands in backticks. */
+const withCode = (message: string): ReactNode =>
+  createElement(
+    Fragment,
+    null,
+    ...message.split(/`([^`]+)`/).map((piece, at) => (at % 2 ? createElement("code", null, piece) : piece)),
+  );
 
 export const TurnView = memo(function TurnView({ turn, conversation, isLast }: TurnProps): ReactNode {
   const t = useText();
@@ -31,7 +39,7 @@ export const TurnView = memo(function TurnView({ turn, conversation, isLast }: T
         return (
           <div className="notice">
             <Icon name="alert" />
-            <span className="grow verbatim">{part.text}</span>
+            <span className="grow verbatim">{withCode(part.text)}</span>
           </div>
         );
       default:
@@ -87,7 +95,8 @@ function TurnActions({ turn, conversation, isLast }: TurnProps): ReactNode {
       />
     );
   };
-  const retry = async (): Promise<void> => {
+  const retry = async ({ currentTarget }: SyntheticEvent): Promise<void> => {
+    leaveFocusInLog(currentTarget);
     setRetrying(true);
     await conversation.attempt(() => conversation.retry(turn));
     setRetrying(false);
@@ -112,6 +121,7 @@ function TurnActions({ turn, conversation, isLast }: TurnProps): ReactNode {
           onKeyDown={onEscape(() => setCommenting(false))}
           onSubmit={async (event) => {
             event.preventDefault();
+            leaveFocusInLog(event.currentTarget);
             const comment = `${new FormData(event.currentTarget).get("comment")}`;
             setCommenting(!(await rate({ ...feedback, comment })));
           }}

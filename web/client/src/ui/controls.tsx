@@ -49,6 +49,11 @@ export function takeFocus(element: HTMLElement | null): void {
   element?.focus();
 }
 
+/** For a control in the transcript that is about to go: the keyboard's place would go with it. */
+export function leaveFocusInLog(control: Element): void {
+  control.closest<HTMLElement>("[role=log]")?.focus({ preventScroll: true });
+}
+
 /** An input method's Enter picks a word. Safari sends it after `compositionend`, marked only by key code 229. */
 export function isComposing({ nativeEvent }: KeyboardEvent): boolean {
   return nativeEvent.isComposing || nativeEvent.keyCode === 229;

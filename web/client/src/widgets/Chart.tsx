@@ -8,6 +8,15 @@ const CHARACTER_WIDTH = 6.5;
 const MARGIN = { top: 8, right: 8, bottom: 24 };
 const compact = new Intl.NumberFormat(undefined, { notation: "compact", maximumSignificantDigits: 3 });
 
+const day = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", timeZone: "UTC" });
+
+/** Days of one year's span are labelled without the year. */
+function axisLabels(labels: string[]): string[] {
+  const days = labels.map((label) => (/^\d{4}-\d\d-\d\d$/.test(label) ? Date.parse(label) : Number.NaN));
+  const isOneYear = days.every((time) => Math.abs(time - (days[0] ?? 0)) < 365 * 86_400_000);
+  return isOneYear ? days.map((time) => day.format(time)) : labels;
+}
+
 const shorten = (label: string, length: number): string =>
   label.length > length ? `${label.slice(0, length - 1)}…` : label;
 
@@ -41,9 +50,10 @@ export default function Chart({
     MARGIN.top + ((high - value) / (high - low)) * (height - MARGIN.top - MARGIN.bottom);
 
   // Few bars each keep a label, cut to fit. Otherwise labels are skipped until the rest have room.
-  const longest = labels.reduce((most, label) => Math.max(most, Math.min(label.length, 16)), 1);
-  const isDates = labels.every((label) => /^\d/.test(label));
-  const every = !isDates && band >= 40 ? 1 : Math.ceil(((longest + 2) * CHARACTER_WIDTH) / band);
+  const axis = axisLabels(labels);
+  const longest = axis.reduce((most, label) => Math.max(most, Math.min(label.length, 16)), 1);
+  const isSequence = labels.every((label) => /^\d/.test(label));
+  const every = !isSequence && band >= 40 ? 1 : Math.ceil(((longest + 2) * CHARACTER_WIDTH) / band);
   const room = Math.floor((band * every) / CHARACTER_WIDTH);
 
   const barWidth = Math.min((band * 0.72) / series.length, 44);
@@ -96,10 +106,15 @@ export default function Chart({
             </text>
           </g>
         ))}
-        {labels.map(
+        {axis.map(
           (label, index) =>
             index % every === Math.floor((every - 1) / 2) && (
-              <text key={x(index)} x={x(index)} y={height - 6} textAnchor="middle">
+              <text
+                key={x(index)}
+                x={Math.min(x(index), width - (Math.min(label.length, room) * CHARACTER_WIDTH) / 2)}
+                y={height - 6}
+                textAnchor="middle"
+              >
                 {shorten(label, room)}
               </text>
             ),
