@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { openApp, PHONE, styleOf, textOf } from "./drop-in.ts";
+import { hasFocus, openApp, PHONE, styleOf, textOf } from "./drop-in.ts";
 import { axeViolations, listen, REPOSITORY, signIn } from "./harness/index.ts";
 
 const COMPANY = { program: "switchboard", args: [join(REPOSITORY, "examples/company")] };
@@ -36,6 +36,7 @@ test("a delegation shows its calls, and its result as a chart that turns over to
   expect(await loadedChart()).toBe(true);
   await page.getByRole("button", { name: "Run query" }).click();
   await textOf(page.locator(".call-body")).toContain("SELECT column1");
+  expect((await page.locator(".call-body").boundingBox()).y).toBeGreaterThan(48);
   expect(await axeViolations(page)).toEqual([]);
   await button("Table").click();
   expect(await page.getByRole("row").nth(2).innerText()).toBe("2027-01-05\t48");
@@ -107,15 +108,18 @@ test("a send of unknown outcome is not repeated without a person's word", async 
   expect(await axeViolations(page)).toEqual([]);
   await button("It happened").click();
   await until();
+  await hasFocus(page.getByRole("log"));
   expect(mails).toBe(1);
 });
 
 test("the app's renderer gets the app's styles, and one that throws harms nothing else", async () => {
-  const { page, model, say, until, reply } = await openApp();
+  const errors = [];
+  const { page, model, say, until, reply } = await openApp({ errors });
   await page.evaluate(() => window.registerRenderers());
   model.reply({ tool: "add-note", input: { text: "milk" } }, { tool: "list-notes" });
   await say("Note milk");
   await until();
   expect(await styleOf(page.getByText("Saved: milk"), "color")).toBe("rgb(128, 0, 128)");
   expect(await reply()).toMatch(/could not be shown[\s\S]*OK/);
+  expect(errors.splice(0)).toEqual([expect.stringContaining("A broken renderer")]);
 });

@@ -130,6 +130,19 @@ test("right to left, with replaced strings", async () => {
   expect(await axeViolations(page)).toEqual([]);
 });
 
+test("the bare panel opens in its default mode, and keeps a draft under its own key", async () => {
+  const { page, composer, button } = await openApp({
+    view: "panel",
+    props: { defaultMode: "cli", storageKey: "mine" },
+  });
+  await textOf(page.getByRole("tab", { selected: true })).toBe("CLI");
+  expect(await button("Close agent").count()).toBe(0);
+  await page.getByRole("tab", { name: "CLI" }).press("ArrowRight");
+  await composer.fill("Unsent");
+  const keys = await page.evaluate(() => Object.keys(localStorage));
+  expect(keys.filter((key) => /draft|sidebar/.test(key))).toEqual([expect.stringContaining(":mine:draft:")]);
+});
+
 test("the bare chat shows the app's header and empty state in the app's styles", async () => {
   const { page, say, until } = await openApp({ view: "chat" });
   for (const text of ["My header", "My greeting"])

@@ -38,8 +38,12 @@ export async function axeViolations(page: Page): Promise<string[]> {
   );
 }
 
-/** Collects the page's uncaught errors, and breaches of its content security policy. */
+/** Collects the page's errors: uncaught ones, React's warnings, and breaches of its content security policy. */
 export function watchErrors(page: Page, errors: string[]): void {
   page.on("pageerror", (error) => errors.push(error.stack ?? error.message));
-  page.on("console", (message) => message.text().includes("Content Security Policy") && errors.push(message.text()));
+  page.on("console", (message) => {
+    // Requests fail on purpose in many tests.
+    if (message.type() === "error" && !/^Failed to load resource|blocked by CORS/.test(message.text()))
+      errors.push(message.text());
+  });
 }

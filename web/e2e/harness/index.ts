@@ -32,7 +32,7 @@ export async function startServer(options: ServerOptions = {}): Promise<{ server
 /** Shared by the tests of one worker, and gone when its pipe closes. */
 let browser: Promise<Browser> | undefined;
 
-/** A page in a new profile. The test fails on any uncaught error in it, or breach of its content security policy. */
+/** A page in a new profile. The test fails if the page logs or throws an error that the test leaves in `errors`. */
 export async function newPage(options: BrowserContextOptions = {}, errors: string[] = []): Promise<Page> {
   browser ??= launchBrowser();
   const context = await (await browser).newContext({ viewport: { width: 1200, height: 800 }, ...options });

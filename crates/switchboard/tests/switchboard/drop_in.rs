@@ -154,6 +154,15 @@ async fn a_tab_hears_of_what_another_node_did() {
 }
 
 #[tokio::test]
+async fn the_stream_of_changes_ends_with_its_session() {
+    let server = notes().started().await;
+    let owner = server.owner().await;
+    let mut tab = changes(&owner).await;
+    owner.post("/auth/logout", json!({})).await.ok();
+    assert_eq!(tab.next().await, None);
+}
+
+#[tokio::test]
 async fn a_query_cannot_be_a_write() {
     let server = notes().started().await;
     let query = server.owner().await.with_header("x-read-only", "1");
