@@ -157,11 +157,16 @@ impl Events {
         }
         let header =
             |name| response.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().into();
-        let (run_id, thread_id) = (header("x-run-id"), header("x-thread-id"));
+        let (run_id, thread_id): (String, _) = (header("x-run-id"), header("x-thread-id"));
         let events = SseStream::from_bytes_stream(response.bytes_stream());
         let events = events.take_while(|event| std::future::ready(event.is_ok()));
         let stream = events.filter_map(async |event| Some(serde_json::from_str(&event.ok()?.data?).expect("JSON")));
-        Self { run_id, thread_id, seen: Vec::new(), stream: Box::pin(stream.fuse()) }
+        Self { thread_id, ..Self::from_stream(&run_id, stream) }
+    }
+
+    /// Events that come some other way than by HTTP.
+    pub fn from_stream(run_id: &str, stream: impl Stream<Item = Value> + Send + 'static) -> Self {
+        Self { run_id: run_id.into(), thread_id: String::new(), seen: Vec::new(), stream: Box::pin(stream.fuse()) }
     }
 
     /// The next event, or `None` once the stream has ended or been cut.

@@ -15,9 +15,12 @@ impl Worker<'_> {
     pub(super) fn can_compact(&self, has_overflowed: bool) -> bool {
         let compactions =
             self.claim.since_last_response().filter(|event| matches!(event, Event::Compacted { .. })).count();
-        self.history().messages.len() > 1 && compactions <= usize::from(has_overflowed)
+        let history = self.history();
+        let is_only_the_request = history.messages.len() == 1 && history.run_of(0) == Some(&self.claim.run.id);
+        !is_only_the_request && compactions <= usize::from(has_overflowed)
     }
 
+    /// The open request always stays word for word, so one that is too long fails and is never answered in part.
     pub(super) async fn compact(&mut self, model: &dyn Model, has_overflowed: bool) -> Flow {
         let (window, run) = (model.context_window(), &self.claim.run);
         let history = self.history();
@@ -25,9 +28,7 @@ impl Worker<'_> {
         let (older, keep) = (render(&history.messages[..cut]), history.messages.len() - cut);
         let first_kept_run = history.run_of(cut).unwrap_or(&run.id).to_owned();
         let request = self.claim.own_events().find_map(|event| match event {
-            Event::Input(input) if first_kept_run == run.id => {
-                Some(text::shorten(&input.message, window as usize).into_owned())
-            }
+            Event::Input(input) if first_kept_run == run.id => Some(input.message.clone()),
             _ => None,
         });
 
