@@ -17,6 +17,7 @@
 //! ```
 
 mod cli;
+mod drill;
 mod http;
 mod program;
 mod server;

@@ -13,6 +13,7 @@ type MakeApp = Box<dyn FnOnce(&Settings) -> Result<App> + Send>;
 /// A program's apps and tables. [`run`](Self::run) gives it the command line.
 pub struct Switchboard {
     root: Root,
+    others: Vec<App>,
     pub(crate) schemas: Vec<Schema>,
     /// Started with `serve --dev`.
     pub(crate) is_dev: bool,
@@ -26,7 +27,7 @@ enum Root {
 impl Switchboard {
     /// Serves a workspace folder: Dispatch at the root, and behind it the apps under `apps/`.
     pub fn workspace() -> Self {
-        Self { root: Root::Dispatch, schemas: Vec::new(), is_dev: false }
+        Self { root: Root::Dispatch, others: Vec::new(), schemas: Vec::new(), is_dev: false }
     }
 
     /// Serves one app at the root, with no Dispatch in front. Chat platforms reach it directly.
@@ -36,7 +37,13 @@ impl Switchboard {
 
     /// The same, for an app that depends on settings.
     pub fn app_from(make: impl FnOnce(&Settings) -> Result<App> + Send + 'static) -> Self {
-        Self { root: Root::App(Box::new(make)), schemas: Vec::new(), is_dev: false }
+        Self { root: Root::App(Box::new(make)), others: Vec::new(), schemas: Vec::new(), is_dev: false }
+    }
+
+    /// Adds an app behind a root that is not Dispatch.
+    pub(crate) fn with_app(mut self, app: App) -> Self {
+        self.others.push(app);
+        self
     }
 
     /// Adds tables of your own to the server's database, for transactional actions to write to.
@@ -54,7 +61,7 @@ impl Switchboard {
     pub(crate) async fn into_apps(self, settings: &Settings) -> Result<Vec<App>> {
         match self.root {
             Root::Dispatch => apps::load(settings.dir()).await,
-            Root::App(make) => Ok(vec![make(settings)?]),
+            Root::App(make) => Ok([make(settings)?].into_iter().chain(self.others).collect()),
         }
     }
 }

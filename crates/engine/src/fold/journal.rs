@@ -176,15 +176,16 @@ impl<'a> Journal<'a> {
         doubt.map_or(Verdict::Run, |doubt| Verdict::Ask(&doubt.id))
     }
 
-    /// After each interruption, each success stands in for one repeat in each run: a child that is delegated to again
-    /// knows nothing of what the one before it was told.
+    /// After each interruption, each success stands in for one repeat in each run. What another run has done since counts
+    /// too, because a child that is delegated to again knows nothing of the one before it.
     fn done_before_interruption(&self, next: &Entry<'a>) -> Option<(&str, &'a Value)> {
         let interruption = *self.interruptions.iter().rfind(|&&position| position < next.made_at)?;
-        let (before, since) = self.entries.split_at(self.entries.partition_point(|it| it.made_at < interruption));
+        let is_own_since = |it: &Entry<'_>| it.run_id == next.run_id && it.made_at > interruption;
         let stands_in = |it: &Entry<'_>, id: &str| matches!(it.outcome, Some(Outcome::Blocked { by, .. }) if by == id);
-        let is_used = |id: &str| since.iter().any(|it| it.run_id == next.run_id && stands_in(it, id));
+        let is_used = |id: &str| self.entries.iter().any(|it| is_own_since(it) && stands_in(it, id));
+        let before = self.entries.iter().filter(|it| it.made_at < next.made_at && !is_own_since(it));
         // Objects are equal whatever the order of their keys, and integers are compared exactly.
-        let mut twins = before.iter().filter(|it| it.is_same_action(next) && it.call.input == next.call.input);
+        let mut twins = before.filter(|it| it.is_same_action(next) && it.call.input == next.call.input);
         twins.find_map(|twin| match twin.outcome {
             Some(Outcome::Succeeded(output)) if !is_used(&twin.id) => Some((twin.id.as_str(), &output.result)),
             _ => None,

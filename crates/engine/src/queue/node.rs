@@ -105,6 +105,24 @@ impl Node {
     }
 }
 
+impl Engine {
+    /// Takes every run from its worker, as the end of a lease does. The crash drill uses it to test what a worker does next.
+    pub async fn rescue_every_run(&self, tx: &mut Tx) -> Result<()> {
+        let claimed = sql!("SELECT id, epoch FROM runs WHERE node IS NOT NULL {for_update}").all(&mut *tx).await?;
+        super::call_node(self, tx);
+        rescue(tx, claimed).await
+    }
+}
+
+async fn rescue(tx: &mut Tx, claims: Vec<(String, i64)>) -> Result<()> {
+    let rescue = HandBack { cause: Some("the server stopped".into()), counts: true, delay: Duration::ZERO };
+    for (run_id, epoch) in claims {
+        tracing::info!(run = run_id, "resuming an interrupted run");
+        rescue.apply(tx, &run_id, epoch).await?;
+    }
+    Ok(())
+}
+
 impl Claimer {
     /// Claiming and reconciling share one task, so a run that is ours and has no worker is really an orphan.
     async fn run(mut self) {
@@ -233,11 +251,8 @@ impl Claimer {
 
         let query =
             "SELECT id, epoch FROM runs WHERE node IS NOT NULL AND node NOT IN (SELECT id FROM nodes) {skip_locked}";
-        let rescue = HandBack { cause: Some("the server stopped".into()), counts: true, delay: Duration::ZERO };
-        for (run_id, epoch) in sql!(query).all::<(String, i64)>(&mut tx).await? {
-            tracing::info!(run = run_id, "resuming an interrupted run");
-            rescue.apply(&mut tx, &run_id, epoch).await?;
-        }
+        let orphans = sql!(query).all(&mut tx).await?;
+        rescue(&mut tx, orphans).await?;
         Ok(tx.commit().await?)
     }
 

@@ -92,6 +92,15 @@ async fn a_send_that_was_blocked_in_one_child_is_blocked_in_the_next() {
 }
 
 #[tokio::test]
+async fn a_send_made_after_the_interruption_is_blocked_in_the_next_child() {
+    let first = [ask("shop"), Reply::error(504), call("send", "a"), Reply::text("Sent.")];
+    let second = [ask("shop"), call("send", "a"), Reply::text("Sent."), Reply::text("Done.")];
+    let rig = workspace(Database::sqlite(), first.into_iter().chain(second)).await;
+    assert_eq!(rig.say("Go").await.finished().await.text(), "Done.");
+    assert_eq!(rig.world.effects(), [to("a")]);
+}
+
+#[tokio::test]
 async fn a_child_rides_out_a_passing_error() {
     let rig =
         workspace(Database::sqlite(), [ask("shop"), Reply::error(504), Reply::text("Here."), Reply::text("Done.")])

@@ -48,9 +48,11 @@ pub(crate) fn call(action: &str, name: &str) -> Reply {
     Reply::call(action, to(name))
 }
 
+type MakeApps = Box<dyn Fn(&World) -> Vec<App> + Send + Sync>;
+
 pub(crate) struct Options {
     /// The first is the one that is talked to.
-    pub(crate) apps: Box<dyn Fn(&World) -> Vec<App> + Send + Sync>,
+    pub(crate) apps: MakeApps,
     pub(crate) limits: Limits,
     pub(crate) model_settings: Vec<(&'static str, &'static str)>,
 }

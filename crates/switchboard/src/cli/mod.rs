@@ -10,6 +10,7 @@ mod types;
 use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
 
 use clap::{Args, Parser, Subcommand};
+pub(crate) use serve::serve;
 use switchboard_engine::Result;
 use switchboard_workspace::Settings;
 use tracing_subscriber::{
@@ -18,7 +19,7 @@ use tracing_subscriber::{
     util::SubscriberInitExt,
 };
 
-use crate::Switchboard;
+use crate::{Switchboard, drill};
 
 /// One durable agent in front of all your apps.
 #[derive(Parser)]
@@ -38,6 +39,10 @@ enum Command {
     Action(action::CallAction),
     /// Print TypeScript types for an app's actions
     Types(types::Types),
+    /// Kill a scratch server again and again, and count what it repeats or loses
+    Drill(drill::Drill),
+    #[command(name = drill::subject::COMMAND, hide = true)]
+    DrillSubject,
 }
 
 /// Which workspace and app a command is for, and who it acts as.
@@ -62,6 +67,8 @@ pub(crate) fn main(program: Switchboard) -> ExitCode {
             Command::Chat(chat) => chat.run(program).await,
             Command::Types(types) => types.run(program).await,
             Command::Action(action) => action.run(program).await,
+            Command::Drill(drill) => drill.run().await,
+            Command::DrillSubject => drill::subject::serve().await,
         }
     };
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {

@@ -34,7 +34,7 @@ impl Serve {
 }
 
 /// Serves until SIGTERM or Ctrl-C. A second one does not wait for writes in flight.
-pub(super) async fn serve(program: Switchboard, settings: Settings, store: Store) -> Result<ExitCode> {
+pub(crate) async fn serve(program: Switchboard, settings: Settings, store: Store) -> Result<ExitCode> {
     super::start_logging(&settings, LevelFilter::INFO)?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut signalled = async || {

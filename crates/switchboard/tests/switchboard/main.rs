@@ -5,6 +5,7 @@ mod actions;
 mod channels;
 mod chat;
 mod cli;
+mod drill;
 mod drop_in;
 mod resume;
 mod sign_in;
