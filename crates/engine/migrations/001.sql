@@ -108,6 +108,9 @@ CREATE TABLE questions (
     app TEXT NOT NULL,
     tool TEXT NOT NULL,
     input TEXT NOT NULL,
+    -- What the call would change, as JSON; and whether its requester may answer only as the one admin there is.
+    preview TEXT,
+    excludes_requester BOOLEAN NOT NULL DEFAULT FALSE,
     -- Questions that are asked together are answered by word in this order.
     seq BIGINT NOT NULL,
     created_at BIGINT NOT NULL,

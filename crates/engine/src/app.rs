@@ -163,7 +163,7 @@ impl App {
         let (role, in_chat) = (origin.requester.role, origin.surface == "chat");
         self.toolsets[role as usize][usize::from(in_chat)].get_or_init(|| {
             let offered = self.actions().filter(|action| action.is_tool() && action.role() <= role);
-            let offered = offered.filter(|action| in_chat || !action.0.chat_only);
+            let offered = offered.filter(|action| !action.0.unlisted && (in_chat || !action.0.chat_only));
             let tools: Vec<_> = offered.map(Action::as_tool).collect();
             let json = serde_json::to_vec(&tools).expect("tools are JSON");
             Toolset { tools, digest: Sha256::digest(&json).into(), bytes: json.len() }

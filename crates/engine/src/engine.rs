@@ -40,6 +40,11 @@ pub(crate) struct Shared {
 pub trait ModelSource: Send + Sync {
     /// The model for this person. A refusal fails the run with its message; after any other error the run tries again.
     async fn model(&self, requester: &Person) -> Result<Arc<dyn Model>>;
+
+    /// The same, for an agent that names its own as `provider/model`.
+    async fn named_model(&self, _requester: &Person, name: &str) -> Result<Arc<dyn Model>> {
+        Err(Error::unavailable(format!("this server has one model, and cannot use {name}")))
+    }
 }
 
 /// Takes what a run has to say to someone who is not watching its stream.

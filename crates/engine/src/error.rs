@@ -98,6 +98,10 @@ impl Error {
         self.refusal
     }
 
+    pub(crate) fn scrubbed(self) -> Self {
+        Self { message: crate::scrub::text(&self.message).into_owned(), ..self }
+    }
+
     pub(crate) fn shortened(self, bytes: usize) -> Self {
         Self { message: crate::text::shorten(&self.message, bytes).into_owned(), ..self }
     }

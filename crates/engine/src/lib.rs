@@ -11,6 +11,7 @@
 
 mod action;
 mod app;
+pub mod egress;
 mod engine;
 mod error;
 mod executor;
@@ -26,6 +27,8 @@ mod prompt;
 mod question;
 mod queue;
 mod remote;
+mod review;
+pub mod scrub;
 pub mod text;
 mod thread;
 mod tool_search;
@@ -49,5 +52,6 @@ pub use queue::{
     submit::{Submitted, Turn},
 };
 pub use remote::{ABSENCE, Errand, Progress, RemoteAgent};
+pub use review::{Approver, Preview, Review};
 pub use thread::{Feedback, Rating, Thread, ThreadPage, ThreadRun, ThreadView};
 pub use tool_search::search_by_keywords;

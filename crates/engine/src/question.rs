@@ -5,7 +5,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use switchboard_store::{Json, Name, Store, Tx, sql};
 
-use crate::{Engine, Error, Person, Result, fold::journal::Entry, queue, queue::Run};
+use crate::{
+    Audience, Context, Engine, Error, Person, Preview, Result, action::Origin, fold::journal::Entry, queue, queue::Run,
+    review,
+};
 
 /// A question about one call, with its exact input. It is good for that call alone.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -25,6 +28,12 @@ pub struct Question {
     pub doubt: Option<(String, Value)>,
     /// Who answers.
     pub decider: Decider,
+    /// What the call would change, if its action says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub preview: Option<Preview>,
+    /// Whether the requester may answer only as the one admin there is.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub excludes_requester: bool,
     /// When it is asked once more.
     pub remind_at: i64,
     /// When it closes unanswered.
@@ -113,13 +122,26 @@ pub(crate) struct Asked {
     pub(crate) run_id: String,
     requester: String,
     decider: Decider,
+    /// It excludes its requester, and there is another admin.
+    needs_another: bool,
+}
+
+/// A query for [`Asked`].
+macro_rules! asked_where {
+    ($condition:literal) => {
+        concat!(
+            "SELECT id, kind, run_id, requester, decider, excludes_requester AND EXISTS (
+                 SELECT 1 FROM people p WHERE p.active AND p.role <> 'member' AND p.id <> questions.requester)
+             FROM questions WHERE ",
+            $condition
+        )
+    };
 }
 
 impl Asked {
     /// The questions that a thread is held up by, in the order they were asked.
     pub(crate) async fn open_in(tx: &mut Tx, thread_id: &str) -> Result<Vec<Self>> {
-        let query = "SELECT id, kind, run_id, requester, decider FROM questions
-                     WHERE thread_id = $1 AND answer IS NULL AND expires_at > {now} ORDER BY seq";
+        let query = asked_where!("thread_id = $1 AND answer IS NULL AND expires_at > {now} ORDER BY seq");
         Ok(sql!(query, thread_id).all(tx).await?)
     }
 
@@ -129,8 +151,26 @@ impl Asked {
 
     /// An admin can also say what became of a call, since they may be the one who can look.
     pub(crate) fn may_be_answered_by(&self, person: &Person) -> bool {
+        let is_excluded = self.needs_another && self.requester == person.id;
         self.waits_for(person)
-            || person.is_admin() && (self.decider == Decider::Admin || self.kind == QuestionKind::Outcome)
+            || person.is_admin()
+                && !is_excluded
+                && (self.decider == Decider::Admin || self.kind == QuestionKind::Outcome)
+    }
+
+    /// Tells an approver at once that the preview is out of date. The executor checks again when it makes the call.
+    async fn check_preview(&self, engine: &Engine, tx: &mut Tx) -> Result<()> {
+        let query =
+            "SELECT q.app, q.tool, q.input, q.preview, p.id, p.email, p.role, r.surface, r.audience, r.kind = 'call'
+                     FROM questions q JOIN runs r ON r.id = q.run_id JOIN people p ON p.id = q.requester
+                     WHERE q.id = $1 AND q.answer IS NULL AND q.preview IS NOT NULL";
+        type Row = (String, String, Json<Value>, Json<Preview>, Person, String, Audience, bool);
+        let Some(row) = sql!(query, self.id).optional::<Row>(&mut *tx).await? else { return Ok(()) };
+        let (app, tool, Json(input), Json(shown), requester, surface, audience, is_direct) = row;
+        let Some(reviewer) = engine.app(&app)?.action(&tool)?.0.reviewer.clone() else { return Ok(()) };
+        let engine = engine.clone();
+        let origin = Origin { engine, app, requester, surface, audience, is_direct, run_id: None, thread_id: None };
+        review::check(reviewer(&Context::new(&origin.into(), &self.id), tx, &input).await, Some(&shown))
     }
 
     /// Records the first answer and wakes the run. The same answer again changes nothing.
@@ -158,15 +198,18 @@ impl Asked {
 impl Engine {
     /// Answers the question with this id, or the one about the call with this id. Its run goes on after the commit.
     pub async fn answer(&self, tx: &mut Tx, person: &Person, id: &str, answer: Answer) -> Result<()> {
-        let query = "SELECT id, kind, run_id, requester, decider FROM questions
-                     WHERE (id = $1 OR subject = $1) AND kind = $2 ORDER BY created_at DESC LIMIT 1";
+        let query = asked_where!("(id = $1 OR subject = $1) AND kind = $2 ORDER BY created_at DESC LIMIT 1");
         let asked = sql!(query, id, Name(answer.kind())).optional::<Asked>(&mut *tx).await?;
         let asked = asked.ok_or_else(|| Error::not_found(format!("there is no such question: {id:?}")))?;
         if !asked.may_be_answered_by(person) {
             return Err(Error::forbidden(match asked.decider {
+                Decider::Admin if person.is_admin() => "you made this request, so another admin must decide it",
                 Decider::Admin => "only an admin can decide this",
                 Decider::Requester => "only the person who made the request can decide this",
             }));
+        }
+        if answer == Answer::Approved {
+            asked.check_preview(self, tx).await?;
         }
         asked.close(self, tx, person, answer).await
     }
@@ -181,6 +224,8 @@ pub(crate) struct Row<'a> {
     app: &'a str,
     tool: &'a str,
     input: &'a Value,
+    preview: Option<&'a Preview>,
+    excludes_requester: bool,
     expires_at: Option<i64>,
 }
 
@@ -191,7 +236,18 @@ impl<'a> Row<'a> {
             Some((earlier, input)) => (QuestionKind::Outcome, earlier, input),
             None => (QuestionKind::Approval, &question.call, &question.input),
         };
-        Self { id: id.clone(), kind, decider: *decider, subject, app, tool, input, expires_at: Some(*expires_at) }
+        Self {
+            id: id.clone(),
+            kind,
+            decider: *decider,
+            subject,
+            app,
+            tool,
+            input,
+            preview: question.preview.as_ref(),
+            excludes_requester: question.excludes_requester,
+            expires_at: Some(*expires_at),
+        }
     }
 
     /// An outcome that is still unknown when its run ends stays on the requester's list, and a Retry honours their answer.
@@ -204,6 +260,8 @@ impl<'a> Row<'a> {
             app: entry.app,
             tool: &entry.call.name,
             input: &entry.call.input,
+            preview: None,
+            excludes_requester: false,
             expires_at: None,
         }
     }
@@ -216,8 +274,9 @@ impl<'a> Row<'a> {
         }
         sql!(
             "INSERT INTO questions
-                 (id, kind, run_id, thread_id, requester, decider, subject, app, tool, input, seq, created_at, expires_at)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, {now}, $12) ON CONFLICT DO NOTHING",
+                 (id, kind, run_id, thread_id, requester, decider, subject, app, tool, input, seq, created_at, expires_at,
+                  preview, excludes_requester)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, {now}, $12, $13, $14) ON CONFLICT DO NOTHING",
             self.id,
             Name(self.kind),
             run.id,
@@ -229,7 +288,9 @@ impl<'a> Row<'a> {
             self.tool,
             Json(self.input),
             seq,
-            self.expires_at
+            self.expires_at,
+            self.preview.map(Json),
+            self.excludes_requester
         )
         .execute(tx)
         .await?;

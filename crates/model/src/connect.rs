@@ -28,9 +28,9 @@ const OLLAMA_WINDOW: u64 = 16_384;
 pub enum SetupError {
     /// Nothing names a model, and no Ollama has one that can call tools.
     #[error(
-        "No model is configured. Set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, in the environment or in \
-         .env in the workspace, and restart. With no key, start Ollama, run `ollama pull qwen3:4b-instruct` and \
-         restart; in a checkout, `./run --local-model` does all of that."
+        "No model is configured. Set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, in the console, the environment \
+         or .env in the workspace. With no key, start Ollama and run `ollama pull qwen3:4b-instruct`; \
+         in a checkout, `./run --local-model` does all of that."
     )]
     NoModel,
     /// A setting is wrong, or names something that is not there.

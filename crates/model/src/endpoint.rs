@@ -30,7 +30,7 @@ impl Endpoint {
             _ => None,
         };
         if let Some((problem, setting)) = problem.zip(provider.key_setting()) {
-            let advice = "Put the key in the environment, or in .env in the workspace, and restart.";
+            let advice = "Save the key in the console, or put it in the environment or .env and restart.";
             return Err(SetupError::Invalid(format!("The model is {provider}'s, but {setting} {problem}. {advice}")));
         }
         let url = url.unwrap_or_else(|| provider.default_url());

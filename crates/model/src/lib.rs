@@ -19,7 +19,7 @@ pub use error::ModelError;
 use futures::stream::BoxStream;
 pub use message::{Block, Call, Message, Part, Replay, Response, Stop, Tool, Usage};
 pub use ollama::{OllamaModel, ollama_models};
-pub use settings::ModelSettings;
+pub use settings::{KeyDestination, ModelSettings};
 
 /// A language model that can call tools.
 pub trait Model: Send + Sync {

@@ -31,6 +31,17 @@ const NAMES: [&str; 12] = [
 #[derive(Debug, Clone, Default)]
 pub struct ModelSettings(HashMap<&'static str, SecretString>);
 
+/// Where a provider's key is sent.
+#[derive(Debug, Clone)]
+pub struct KeyDestination {
+    /// The name of the key's setting.
+    pub key: &'static str,
+    /// The names of the settings that can give the address.
+    pub url_settings: Vec<&'static str>,
+    /// The address.
+    pub url: Url,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Provider {
     Anthropic,
@@ -62,14 +73,24 @@ impl ModelSettings {
         }
     }
 
+    /// Where the chosen provider's key would be sent.
+    pub fn key_destination(&self) -> Result<Option<KeyDestination>, SetupError> {
+        let Some((provider, _)) = self.chosen_model()? else { return Ok(None) };
+        let url = self.custom_url(provider)?.unwrap_or_else(|| provider.default_url());
+        Ok(provider.key_setting().map(|key| KeyDestination {
+            key,
+            url_settings: provider.url_settings().collect(),
+            url,
+        }))
+    }
+
     pub(crate) fn key(&self, provider: Provider) -> Option<&str> {
         self.get(provider.key_setting()?)
     }
 
     /// The address that replaces the provider's own, if one is set.
     pub(crate) fn custom_url(&self, provider: Provider) -> Result<Option<Url>, SetupError> {
-        let alias = (provider == Provider::Gemini).then_some("GOOGLE_GEMINI_BASE_URL");
-        let mut names = [provider.url_setting()].into_iter().chain(alias);
+        let mut names = provider.url_settings();
         let Some((name, value)) = names.find_map(|name| Some((name, self.get(name)?))) else { return Ok(None) };
         let url = if provider == Provider::Ollama { ollama_url(value) } else { Url::parse(value).ok() };
         match url {
@@ -145,6 +166,10 @@ impl Provider {
             Self::Gemini => "GEMINI_BASE_URL",
             Self::Ollama => "OLLAMA_HOST",
         }
+    }
+
+    fn url_settings(self) -> impl Iterator<Item = &'static str> {
+        [self.url_setting()].into_iter().chain((self == Self::Gemini).then_some("GOOGLE_GEMINI_BASE_URL"))
     }
 
     pub(crate) fn default_url(self) -> Url {

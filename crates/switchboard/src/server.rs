@@ -12,7 +12,7 @@ use axum::serve::ListenerExt;
 use switchboard_channels::{self as channels, Channels, Outbox};
 use switchboard_engine::{Engine, Error, Limits, Node, NodeOptions, Result};
 use switchboard_store::{Location, Schema, Store};
-use switchboard_workspace::{self as workspace, Settings, models::Models, people::SignIn};
+use switchboard_workspace::{self as workspace, Settings, models::Models, people::SignIn, vault::Vault};
 use tokio::{net::TcpListener, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 use url::Url;
@@ -79,12 +79,15 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
     // A redirect would carry a key to another host.
     let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
     let client = client.connect_timeout(Duration::from_secs(10)).user_agent(USER_AGENT).build()?;
+    let vault = Vault::open(&store, &settings).await?;
     let drop_in = http::DropIn::new(&settings, &client, program.is_dev, listener.local_addr()?)?;
-    let models = Arc::new(Models::new(&settings, client.clone()));
+    let models = Arc::new(Models::new(&vault, client.clone()));
     let outbox = Outbox::default();
     let engine = Engine::new(store.clone(), models.clone(), Arc::new(outbox.clone()), limits(&settings)?);
 
-    let apps = program.into_apps(&settings).await?;
+    let mut apps = program.into_apps(&settings).await?;
+    let root = apps.remove(0).with_actions(vault.actions());
+    apps.insert(0, root);
     let root_app = apps[0].id().to_owned();
     let channels = Channels::new(engine.clone(), outbox, &root_app, &settings, client)?;
     let common_actions = workspace::common_actions();

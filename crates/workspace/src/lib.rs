@@ -5,15 +5,18 @@ pub mod drop_in;
 pub mod env_file;
 pub mod models;
 pub mod people;
+mod revision;
 pub mod runs;
+mod saved_text;
 mod settings;
+pub mod vault;
 
 pub use settings::Settings;
 use switchboard_engine::Action;
 use switchboard_store::Schema;
 
 /// This crate's tables, which follow the engine's.
-pub const SCHEMAS: &[Schema] = &[people::SCHEMA, drop_in::SCHEMA];
+pub const SCHEMAS: &[Schema] = &[people::SCHEMA, drop_in::SCHEMA, vault::SCHEMA];
 
 /// The actions that every app of every server has.
 pub fn common_actions() -> Vec<Action> {

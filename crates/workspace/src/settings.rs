@@ -56,6 +56,10 @@ impl Settings {
         self.values.get(name).map(String::as_str)
     }
 
+    pub(crate) fn all(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.values.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
     /// A setting that is not a secret, as a number, an address or the like.
     pub fn parse<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
         let parse =

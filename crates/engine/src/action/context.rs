@@ -8,7 +8,7 @@ use std::{
 use switchboard_store::{Store, Target, Tx};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use crate::{Audience, Engine, Error, Person, Result};
+use crate::{Audience, Engine, Error, Person, Preview, Result};
 
 /// Who is calling, from where, and what the call may use.
 #[derive(Clone)]
@@ -17,6 +17,8 @@ pub struct Context {
     key: String,
     /// Present for a transactional write. The transaction opens on first use, since on SQLite it holds the only writer.
     pub(crate) tx: Option<Arc<Mutex<Option<Tx>>>>,
+    /// What an admin saw and approved, for a reviewed call.
+    pub(crate) approved: Option<Arc<Preview>>,
 }
 
 /// What all the calls of one run, or one request, have in common.
@@ -26,6 +28,8 @@ pub(crate) struct Origin {
     pub(crate) requester: Person,
     pub(crate) surface: String,
     pub(crate) audience: Audience,
+    /// No model of ours chose the call.
+    pub(crate) is_direct: bool,
     pub(crate) run_id: Option<String>,
     pub(crate) thread_id: Option<String>,
 }
@@ -35,7 +39,7 @@ pub struct TxGuard(OwnedMutexGuard<Option<Tx>>);
 
 impl Context {
     pub(crate) fn new(origin: &Arc<Origin>, key: impl Into<String>) -> Self {
-        Self { origin: Arc::clone(origin), key: key.into(), tx: None }
+        Self { origin: Arc::clone(origin), key: key.into(), tx: None, approved: None }
     }
 
     /// The person whose rights the call has.
@@ -46,6 +50,16 @@ impl Context {
     /// Where they asked: `chat`, `http`, `cli`, or a platform such as `slack`.
     pub fn surface(&self) -> &str {
         &self.origin.surface
+    }
+
+    /// Whether the requester wrote the input. What their agent writes, here or through MCP or A2A, is a model's text.
+    pub fn is_in_person(&self) -> bool {
+        self.origin.is_direct && matches!(self.surface(), "http" | "cli")
+    }
+
+    /// Whether an admin has seen this [reviewed](crate::Action::reviewed) call's preview, and approved it.
+    pub fn is_approved(&self) -> bool {
+        self.approved.is_some()
     }
 
     /// Who may come to see the result.

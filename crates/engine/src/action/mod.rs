@@ -14,8 +14,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use switchboard_model::Tool;
+use switchboard_store::Tx;
 
-use crate::{Decider, Error, Result, Role};
+use crate::{Decider, Error, Result, Review, Role, review::Reviewer};
 
 /// An async function with typed input and output, and what it declares about itself.
 ///
@@ -45,10 +46,12 @@ pub(crate) struct Definition {
     role: Role,
     hidden: bool,
     pub(crate) chat_only: bool,
+    pub(crate) unlisted: bool,
     pub(crate) sensitive: bool,
     pub(crate) effect: Effect,
     pub(crate) timeout: Duration,
     pub(crate) gate: Option<(Decider, Handler<bool>)>,
+    pub(crate) reviewer: Option<Reviewer>,
     pub(crate) handler: Handler<Value>,
 }
 
@@ -166,10 +169,12 @@ impl Action {
             role: Role::Member,
             hidden: false,
             chat_only: false,
+            unlisted: false,
             sensitive: false,
             effect,
             timeout: Duration::ZERO,
             gate: None,
+            reviewer: None,
             handler,
         }))
     }
@@ -214,6 +219,36 @@ impl Action {
         self.with(|action| action.gate = Some((decider, erase(predicate, Ok))))
     }
 
+    /// Has `review` say what a transactional call would change, and who must approve that. It is asked again in the
+    /// call's own transaction, where it should lock what it reads: a different preview is then a conflict. An error refuses
+    /// the call, and nobody is asked.
+    pub fn reviewed<I: DeserializeOwned>(
+        self,
+        review: impl for<'a> Fn(&'a Context, &'a mut Tx, I) -> BoxFuture<'a, Result<Review>> + Send + Sync + 'static,
+    ) -> Self {
+        let fits = matches!(self.0.effect, Effect::Transactional) && !self.0.sensitive && self.0.gate.is_none();
+        assert!(
+            fits,
+            "to be reviewed, {} must be transactional, not sensitive, and have no other approval",
+            self.name()
+        );
+        let reviewer: Reviewer = Arc::new(move |cx, tx, input| match serde_path_to_error::deserialize(input) {
+            Ok(input) => review(cx, tx, input),
+            Err(error) => std::future::ready(Err(Error::invalid(format!("invalid input: {error}")))).boxed(),
+        });
+        self.with(|action| action.reviewer = Some(reviewer))
+    }
+
+    /// Leaves it out of prompts, which keeps them short. A model that has heard of it can still call it.
+    pub fn unlisted(self) -> Self {
+        self.with(|action| action.unlisted = true)
+    }
+
+    /// Undoes [`unlisted`](Self::unlisted).
+    pub fn listed(self) -> Self {
+        self.with(|action| action.unlisted = false)
+    }
+
     /// Keeps it from models. People and programs can still call it.
     pub fn hidden(self) -> Self {
         self.with(|action| action.hidden = true)
@@ -226,7 +261,8 @@ impl Action {
 
     /// Declares that its input or output holds a secret. It is hidden from models, and neither is recorded.
     pub fn sensitive(self) -> Self {
-        let needs_no_run = matches!(self.0.effect, Effect::None | Effect::Transactional) && self.0.gate.is_none();
+        let is_gated = self.0.gate.is_some() || self.0.reviewer.is_some();
+        let needs_no_run = matches!(self.0.effect, Effect::None | Effect::Transactional) && !is_gated;
         assert!(needs_no_run, "to be sensitive, {} must be a read or transactional, with no approval", self.name());
         self.hidden().with(|action| action.sensitive = true)
     }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use switchboard_store::{Tx, sql};
 
-use crate::{Change, Engine, Result, action::Origin, ledger::Outcome, text};
+use crate::{Change, Engine, Result, action::Origin, ledger::Outcome, scrub, text};
 
 const INPUT_BYTES: usize = 2_000;
 
@@ -29,7 +29,7 @@ pub struct AuditEntry<'a> {
 impl AuditEntry<'_> {
     /// Adds it to the log.
     pub async fn record(self, tx: &mut Tx) -> Result<()> {
-        let input = self.input.map(|input| text::shorten(&input.to_string(), INPUT_BYTES).into_owned());
+        let input = self.input.map(|input| text::shorten(&scrub::text(&input.to_string()), INPUT_BYTES).into_owned());
         sql!(
             "INSERT INTO audit (at, person, surface, app, action, input, outcome, run_id)
              VALUES ({now}, $1, $2, $3, $4, $5, $6, $7)",

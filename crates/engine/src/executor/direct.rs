@@ -69,6 +69,7 @@ impl Engine {
             requester,
             surface: surface.into(),
             audience: Audience::Private,
+            is_direct: true,
             run_id: None,
             thread_id: None,
         });

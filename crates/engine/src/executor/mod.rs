@@ -1,4 +1,4 @@
-//! The only way to a handler. A call is admitted, gated, run and audited here, whether a model or a person made it.
+//! The only way to a handler. A call is admitted, gated, run, scrubbed and audited here, whether a model or a person made it.
 
 pub(crate) mod audit;
 mod direct;
@@ -11,7 +11,13 @@ use serde_json::Value;
 use switchboard_store::Tx;
 use tokio::sync::Mutex;
 
-use crate::{Action, Context, Decider, Error, Person, Result, action::Handler, limits};
+use crate::{
+    Action, Context, Error, Person, Result,
+    action::Handler,
+    limits,
+    review::{self, Gate},
+    scrub,
+};
 
 /// A call that its requester may make, with an input that fits the schema.
 pub(crate) struct Admitted {
@@ -39,10 +45,15 @@ impl Admitted {
         self.cx.idempotency_key()
     }
 
-    /// Who must approve this call, if anyone. A predicate that fails means yes.
-    pub(crate) async fn gate(&self) -> Option<Decider> {
+    /// Who must approve this call, if anyone. A predicate that fails means yes. A review that fails means no, since it is
+    /// made again before the handler, and then refuses the call.
+    pub(crate) async fn gate(&self) -> Option<Gate> {
+        if let Some(reviewer) = &self.action.0.reviewer {
+            let review = async { reviewer(&self.cx, &mut self.cx.store().begin().await?, &self.input).await };
+            return self.bound(review).await.ok()?.into_gate();
+        }
         let (decider, predicate) = self.action.0.gate.as_ref()?;
-        self.contain(predicate, self.cx.clone()).await.unwrap_or(true).then_some(*decider)
+        self.contain(predicate, self.cx.clone()).await.unwrap_or(true).then(|| (*decider).into())
     }
 
     /// Runs the handler once.
@@ -51,7 +62,7 @@ impl Admitted {
     }
 
     /// Runs something that has no effect, and again if it breaks off.
-    pub(crate) async fn look<T>(&self, handler: &Handler<T>) -> Result<T> {
+    pub(crate) async fn look<T: Scrub>(&self, handler: &Handler<T>) -> Result<T> {
         let mut failures = 0;
         loop {
             match self.contain(handler, self.cx.clone()).await {
@@ -68,6 +79,10 @@ impl Admitted {
         let slot = Arc::new(Mutex::new(tx));
         let mut cx = self.cx.clone();
         cx.tx = Some(Arc::clone(&slot));
+        if let Some(reviewer) = &self.action.0.reviewer {
+            let review = async { reviewer(&self.cx, &mut *cx.tx().await?, &self.input).await };
+            review::check(self.bound(review).await, cx.approved.as_deref())?;
+        }
         let result = self.contain(&self.action.0.handler, cx).await;
         let tx = slot.try_lock().map_err(|_| Error::other("the action kept its transaction after it ended"))?.take();
         let result = result?;
@@ -77,14 +92,41 @@ impl Admitted {
         }
     }
 
+    /// Nothing leaves a handler with a known secret in it, unless giving one out is the action's job.
+    async fn contain<T: Scrub>(&self, handler: &Handler<T>, cx: Context) -> Result<T> {
+        let mut result = self.bound(async { handler(cx, self.input.clone()).await }).await?;
+        if !self.action.0.sensitive {
+            result.scrub();
+        }
+        Ok(result)
+    }
+
     /// Turns a timeout or a panic into an error that promises nothing.
-    async fn contain<T>(&self, handler: &Handler<T>, cx: Context) -> Result<T> {
+    async fn bound<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let (name, timeout) = (self.action.name(), self.action.0.timeout);
-        let call = AssertUnwindSafe(async { handler(cx, self.input.clone()).await }).catch_unwind();
-        match tokio::time::timeout(timeout, call).await {
-            Ok(Ok(result)) => result,
+        match tokio::time::timeout(timeout, AssertUnwindSafe(work).catch_unwind()).await {
+            Ok(Ok(result)) => result.map_err(Error::scrubbed),
             Ok(Err(_panic)) => Err(Error::other(format!("{name} crashed; the server's log has the details"))),
             Err(_elapsed) => Err(Error::other(format!("{name} did not finish within {timeout:?}"))),
         }
+    }
+}
+
+/// What a handler can return.
+pub(crate) trait Scrub {
+    fn scrub(&mut self) {}
+}
+
+impl Scrub for bool {}
+
+impl Scrub for Value {
+    fn scrub(&mut self) {
+        scrub::json(self);
+    }
+}
+
+impl Scrub for Option<Value> {
+    fn scrub(&mut self) {
+        self.iter_mut().for_each(scrub::json);
     }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use switchboard_model::Call;
 
 use crate::{
-    Answer, Decider, Question, Status,
+    Answer, Decider, Preview, Question, Status,
     ledger::{Event, Outcome, Record},
 };
 
@@ -51,6 +51,8 @@ pub enum ChatEventKind {
         input: Value,
         app: String,
         decider: Decider,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        preview: Option<Preview>,
         expires_at: i64,
     },
     OutcomeUnknown {
@@ -173,9 +175,9 @@ impl Transcript {
                 }
             }
             Event::Asked(question) => {
-                let Question { id, app, tool, input, decider, expires_at, doubt, .. } = *question;
+                let Question { id, app, tool, input, decider, preview, expires_at, doubt, .. } = *question;
                 match doubt {
-                    None => ChatEventKind::ApprovalRequired { id, tool, input, app, decider, expires_at },
+                    None => ChatEventKind::ApprovalRequired { id, tool, input, app, decider, preview, expires_at },
                     Some((_, earlier)) => {
                         ChatEventKind::OutcomeUnknown { id, tool, input: earlier, app, next_input: input, expires_at }
                     }

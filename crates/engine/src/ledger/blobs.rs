@@ -11,7 +11,7 @@ use switchboard_model::Part;
 use switchboard_store::{Store, Tx, sql};
 
 use super::Attachment;
-use crate::{Action, Context, Error, Person, Result, limits, new_id, text};
+use crate::{Action, Context, Error, Person, Result, limits, new_id, scrub, text};
 
 /// Bytes in one attachment.
 pub const ATTACHMENT_BYTES: usize = 10 << 20;
@@ -96,6 +96,10 @@ pub async fn upload(tx: &mut Tx, owner: &Person, name: &str, content: Bytes) -> 
     };
     let query = "DELETE FROM blobs WHERE root_id IS NULL AND owner = $1 AND created_at < {now} - $2";
     sql!(query, owner.id, UNSENT_MS).execute(tx).await?;
+    let content = match str::from_utf8(&content) {
+        Ok(text) if media_type == TEXT => scrub::text(text).into_owned().into(),
+        _ => content,
+    };
     let attachment = Attachment { id: new_id(), name: name.clone(), media_type: media_type.into() };
     Blob { name, media_type: media_type.into(), content }.insert(tx, &attachment.id, None, &owner.id).await?;
     Ok(attachment)

@@ -11,6 +11,7 @@ use crate::{
     ledger::{self, Event, Input, blobs},
     limits, new_id, notice,
     question::Asked,
+    scrub,
 };
 
 /// A person's message to an agent.
@@ -97,7 +98,8 @@ struct Place {
 impl Engine {
     /// Queues a message in `tx`; it is safe once that commits. A thread has one turn at a time, in the order they came.
     pub async fn submit(&self, tx: &mut Tx, turn: Turn<'_>) -> Result<Submitted> {
-        self.submit_once(tx, turn, None).await
+        let (message, context) = (scrub::text(turn.message), turn.context.map(scrub::text));
+        self.submit_once(tx, Turn { message: &message, context: context.as_deref(), ..turn }, None).await
     }
 
     /// Runs a finished run's message again, for its requester or an admin. The two share one journal, and the new run has

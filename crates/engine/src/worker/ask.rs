@@ -5,7 +5,7 @@ use super::{
     calls::Plan,
     claim::{Claim, Extra},
 };
-use crate::{Answer, Decider, Question, ledger::Event, question};
+use crate::{Answer, Decider, Preview, Question, ledger::Event, question, review::Gate};
 
 impl Worker<'_> {
     /// Brings the answers that came while the run slept into the ledger.
@@ -28,8 +28,8 @@ impl Worker<'_> {
     /// Asks about every gated call that is left in the response, so that a person sees them together.
     pub(super) async fn ask_for_approvals(&mut self, ids: &[String]) -> Halt {
         for id in ids {
-            if let Plan::Approve(decider) = self.plan(id).await {
-                self.ask(self.question(id, None, decider));
+            if let Plan::Approve(gate) = self.plan(id).await {
+                self.ask(self.question(id, None, gate));
             }
         }
         self.wait()
@@ -37,7 +37,7 @@ impl Worker<'_> {
 
     /// Returns if a person has already said what became of `doubt`, after its own run ended.
     pub(super) async fn ask_about_outcome(&mut self, call_id: &str, doubt: &str) -> Flow {
-        let question = self.question(call_id, Some(doubt), Decider::Requester);
+        let question = self.question(call_id, Some(doubt), Decider::Requester.into());
         if self.claim.journal().entry(doubt).resolution.is_none_or(|answer| answer == Answer::Expired)
             && let Some(answer) = question::standing_answer(self.claim.engine().store(), doubt).await?
         {
@@ -48,7 +48,7 @@ impl Worker<'_> {
         Err(self.wait())
     }
 
-    fn question(&self, call_id: &str, doubt: Option<&str>, decider: Decider) -> Question {
+    fn question(&self, call_id: &str, doubt: Option<&str>, gate: Gate) -> Question {
         let journal = self.claim.journal();
         let entry = journal.entry(call_id);
         let expiry = self.claim.engine().0.limits.question_expiry.as_millis() as i64;
@@ -59,7 +59,9 @@ impl Worker<'_> {
             tool: entry.call.name.clone(),
             input: entry.call.input.clone(),
             doubt: doubt.map(|id| (id.into(), journal.entry(id).call.input.clone())),
-            decider,
+            decider: gate.decider,
+            preview: gate.preview,
+            excludes_requester: gate.excludes_requester,
             remind_at: self.claim.now() + expiry / 2,
             expires_at: self.claim.now() + expiry,
         }
@@ -94,6 +96,14 @@ impl Claim {
         own.map(|&(question, was_repeated)| (question.clone(), was_repeated)).collect()
     }
 
+    /// What was shown when this call's approval was asked for.
+    pub(super) fn preview_of(&self, call_id: &str) -> Option<&Preview> {
+        self.own_events().find_map(|event| match event {
+            Event::Asked(question) if question.id == call_id => question.preview.as_ref(),
+            _ => None,
+        })
+    }
+
     pub(super) fn stage_answer(&mut self, question: &Question, answer: Answer) {
         let doubt = question.doubt.as_ref().map(|(id, _)| id.clone());
         self.stage(Event::Answered { question: question.id.clone(), call: question.call.clone(), doubt, answer });
@@ -101,6 +111,6 @@ impl Claim {
 
     fn stage_question(&mut self, question: Question, is_reminder: bool) {
         self.stage(Event::Asked(Box::new(question.clone())));
-        self.stage_extra(Extra::Question { question, seq: self.last_seq(), is_reminder });
+        self.stage_extra(Extra::Question { question: question.into(), seq: self.last_seq(), is_reminder });
     }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Flow, Worker, claim::Extra};
 use crate::{
-    Action, Answer, Context, Decider, Error, Result,
+    Action, Answer, Context, Error, Result,
     action::Effect,
     app::Toolset,
     executor::{self, Admitted},
@@ -16,6 +16,7 @@ use crate::{
     },
     limits, prompt,
     queue::RunKind,
+    review::Gate,
     text,
     tool_search::{self, TOOL_SEARCH},
 };
@@ -28,7 +29,7 @@ pub(super) enum Plan {
     /// It ends without running.
     Settle(Outcome),
     /// It waits until this person approves.
-    Approve(Decider),
+    Approve(Gate),
     /// It waits until a person says what became of this earlier call.
     Resolve(String),
     /// It was tried as a write, and nobody knows how that ended.
@@ -74,7 +75,7 @@ impl Worker<'_> {
         let cx = Context::new(&self.claim.origin, id);
         let admitted =
             self.find(&entry.call.name).and_then(|action| executor::admit(action, entry.call.input.clone(), cx));
-        let call = match (admitted, entry.deadline) {
+        let mut call = match (admitted, entry.deadline) {
             (Ok(call), None) => call,
             (Ok(call), Some(_)) => return Plan::Recover(call),
             (Err(error), None) => return Plan::Settle(Outcome::Failed(error)),
@@ -102,9 +103,12 @@ impl Worker<'_> {
 
         let asked = journal.open_questions.iter().find(|(question, _)| question.id == id);
         match (entry.approval, asked) {
-            (Some(Answer::Approved), _) => Plan::Run(call),
+            (Some(Answer::Approved), _) => {
+                call.cx.approved = self.claim.preview_of(id).cloned().map(Into::into);
+                Plan::Run(call)
+            }
             (Some(answer), _) => Plan::Settle(Outcome::Failed(Error::forbidden(prompt::not_approved(answer)))),
-            (None, Some((question, _))) => Plan::Approve(question.decider),
+            (None, Some((question, _))) => Plan::Approve(question.decider.into()),
             (None, None) if entry.tries > 0 => Plan::Run(call),
             (None, None) => call.gate().await.map_or(Plan::Run(call), Plan::Approve),
         }

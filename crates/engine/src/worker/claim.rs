@@ -17,7 +17,7 @@ use crate::{
     ledger::{self, Event, Input, Outcome, Record, Response, blobs::Blob},
     live::Feed,
     notice, question,
-    queue::Run,
+    queue::{Run, RunKind},
 };
 
 /// Bytes kept of an error that a handler gave.
@@ -40,7 +40,7 @@ pub(super) struct Claim {
 pub(super) enum Extra {
     Blob { call_id: String, blob: Blob },
     Audit { action: String, input: Value, outcome: &'static str },
-    Question { question: Question, seq: i64, is_reminder: bool },
+    Question { question: Box<Question>, seq: i64, is_reminder: bool },
     Letter(String),
 }
 
@@ -62,6 +62,7 @@ impl Claim {
             requester,
             surface: run.surface.clone(),
             audience: run.audience,
+            is_direct: run.kind == RunKind::Call,
             run_id: Some(run.root_id.clone()),
             thread_id: run.thread_id.clone(),
         });

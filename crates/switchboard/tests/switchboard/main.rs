@@ -11,3 +11,4 @@ mod resume;
 mod sign_in;
 mod start_up;
 mod support;
+mod vault;

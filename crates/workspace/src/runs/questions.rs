@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use switchboard_engine::{Action, Answer, Context, Decider, Paging, QuestionKind, Result};
+use switchboard_engine::{Action, Answer, Context, Decider, Paging, Preview, QuestionKind, Result};
 use switchboard_store::{Json, Name, sql};
 
 use super::ById;
@@ -53,6 +53,11 @@ struct ListedQuestion {
     /// Left out of someone else's own approval, which is theirs alone to decide.
     #[schemars(with = "Option<Value>")]
     input: Option<Json<Value>>,
+    /// What the call would change, if its action says.
+    #[schemars(with = "Option<Preview>")]
+    preview: Option<Json<Preview>>,
+    /// You made the request, and the policy leaves it to another admin.
+    needs_another_admin: bool,
     decider: Decider,
     /// The address of the person that the call is for.
     requester: String,
@@ -97,6 +102,8 @@ async fn list(
     let mut questions = sql!(
         "SELECT q.id, COALESCE(q.answer, 'pending'), q.app, q.tool,
                 CASE WHEN q.requester = $2 OR q.decider = 'admin' OR q.kind = 'outcome' THEN q.input END,
+                q.preview, q.excludes_requester AND q.requester = $2
+                    AND EXISTS (SELECT 1 FROM people o WHERE o.active AND o.role <> 'member' AND o.id <> $2),
                 q.decider, p.email, r.root_id, q.thread_id, q.created_at, q.expires_at, a.email
          FROM questions q JOIN people p ON p.id = q.requester JOIN runs r ON r.id = q.run_id
               LEFT JOIN people a ON a.id = q.answered_by
