@@ -12,7 +12,7 @@ CREATE TABLE people (
 CREATE TABLE nodes (
     id BIGINT PRIMARY KEY,
     url TEXT,
-    seen_at BIGINT NOT NULL
+    expires_at BIGINT NOT NULL
 );
 
 CREATE TABLE threads (

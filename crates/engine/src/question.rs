@@ -303,8 +303,9 @@ fn standing_id(call_id: &str) -> String {
 }
 
 /// What a person said about a call after its run had ended.
-pub(crate) async fn standing_answer(store: &Store, call_id: &str) -> Result<Option<Answer>> {
-    Ok(sql!("SELECT answer FROM questions WHERE id = $1", standing_id(call_id)).optional(store).await?.flatten())
+pub(crate) async fn standing_answer(store: &Store, call_id: &str) -> Result<Option<(String, Answer)>> {
+    let query = "SELECT id, answer FROM questions WHERE id = $1 AND answer IS NOT NULL";
+    Ok(sql!(query, standing_id(call_id)).optional(store).await?)
 }
 
 /// Expires a run's questions that are due by `time`, and returns every answer that it has.

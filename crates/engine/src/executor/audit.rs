@@ -48,12 +48,13 @@ impl AuditEntry<'_> {
 }
 
 pub(crate) const SUCCEEDED: &str = "succeeded";
+pub(crate) const FAILED: &str = "failed";
 
 /// How a write that was run appears in the log.
 pub(crate) fn label(outcome: &Outcome) -> &'static str {
     match outcome {
         Outcome::Succeeded(_) | Outcome::Blocked { .. } => SUCCEEDED,
-        Outcome::Failed(_) => "failed",
+        Outcome::Failed(_) => FAILED,
         Outcome::Unknown(_) => "unknown",
     }
 }

@@ -83,26 +83,40 @@ impl Engine {
         let recorded_input = (!call.action.0.sensitive).then_some(&call.input);
         let key = key.map(|key| RequestKey::new(&origin.requester, "call", key, json!([app, action, recorded_input])));
         let key = key.transpose()?;
-        let mut tx = None;
-        if let Some(key) = &key
-            && let Some(receipt) = key.claim(tx.insert(self.store().begin().await?)).await?
-        {
-            tx.expect("it was just opened").commit().await?;
+        let recall = async || match &key {
+            Some(key) => key.recall(self.store()).await,
+            None => Ok(None),
+        };
+        if let Some(receipt) = recall().await? {
             return self.redeem(receipt).await;
         }
 
+        // The key is taken last, so that slow work in a handler does not hold SQLite's only writer.
         let (receipt, mut tx) = if is_free && matches!(call.action.0.effect, Effect::Transactional) {
-            let (result, mut tx) = call.transact(tx).await?;
-            audit::record_write(&mut tx, &origin, action, recorded_input, audit::SUCCEEDED).await?;
-            (Receipt::Result(result), tx)
-        } else {
-            let mut tx = match tx {
-                Some(tx) => tx,
-                None => self.store().begin().await?,
+            let (result, mut tx, outcome) = match call.transact().await {
+                Ok((result, tx)) => (Ok(result), tx, audit::SUCCEEDED),
+                Err(error) => (Err(error), self.store().begin().await?, audit::FAILED),
             };
+            audit::record_write(&mut tx, &origin, action, recorded_input, outcome).await?;
+            match result {
+                Ok(result) => (Receipt::Result(result), tx),
+                Err(error) => {
+                    tx.commit().await?;
+                    // It may have failed only because its twin got there first.
+                    return self.redeem(recall().await?.ok_or(error)?).await;
+                }
+            }
+        } else {
+            let mut tx = self.store().begin().await?;
             (Receipt::Run(self.enqueue_call(&mut tx, &call).await?), tx)
         };
         if let Some(key) = &key {
+            if let Some(twin) = key.claim(&mut tx).await? {
+                drop(tx);
+                // On SQLite the twin's commit may still be on its way to disk.
+                self.store().begin().await?.commit().await?;
+                return self.redeem(twin).await;
+            }
             key.remember(&mut tx, if call.action.0.sensitive { &Receipt::Secret } else { &receipt }).await?;
         }
         tx.commit().await.map_err(|error| Error::unknown(format!("the call may not have been saved: {error}")))?;
@@ -146,26 +160,28 @@ impl Engine {
     /// The outer error is ours, in following the run; the inner one is the call's.
     async fn await_call(&self, run_id: &str) -> Result<Result<Called>> {
         let mut follower = Follower::new(self, run_id);
-        let mut open_questions = Vec::new();
+        let (mut open_questions, mut has_delegated, mut answered) = (Vec::new(), false, None);
         loop {
             for record in follower.read().await? {
+                has_delegated |= record.run_id != run_id;
                 match record.event {
                     Event::Finished { call, outcome } if record.run_id == run_id => {
-                        return Ok(match outcome {
-                            Outcome::Succeeded(output) if output.stored => {
-                                Ok(Called::Done(output.with_data(blobs::result(self.store(), &call).await?)))
-                            }
-                            Outcome::Succeeded(output) => Ok(Called::Done(output.with_data(output.result.clone()))),
-                            Outcome::Blocked { result, .. } => Ok(Called::Done(result)),
-                            Outcome::Failed(error) => Err(error),
-                            Outcome::Unknown(cause) => {
-                                Err(Error::unknown(format!("the outcome is unknown; it may have happened: {cause}")))
-                            }
-                        });
+                        match (self.result_of(&call, outcome).await?, has_delegated) {
+                            (result, true) => answered = Some(result),
+                            (result, false) => return Ok(result.map(Called::Done)),
+                        }
                     }
-                    Event::Failed(error) if record.run_id == run_id => return Ok(Err(Error::other(error))),
+                    // What an agent says is not enough when one of its calls is in doubt.
+                    Event::Notice(notice) if record.run_id == run_id => {
+                        answered = answered.map(|result| with_notice(result, &notice));
+                    }
+                    Event::Failed(error) if record.run_id == run_id => {
+                        answered = answered.or(Some(Err(Error::other(error))))
+                    }
                     Event::Ended(_) if record.run_id == run_id => {
-                        return Ok(Err(Error::conflict("the call was stopped")));
+                        return Ok(answered
+                            .unwrap_or_else(|| Err(Error::conflict("the call was stopped")))
+                            .map(Called::Done));
                     }
                     Event::Asked(question) => open_questions.push(question.id),
                     Event::Answered { question, .. } => open_questions.retain(|open| *open != question),
@@ -180,4 +196,26 @@ impl Engine {
             }
         }
     }
+
+    async fn result_of(&self, call_id: &str, outcome: Outcome) -> Result<Result<Value>> {
+        Ok(match outcome {
+            Outcome::Succeeded(output) if output.stored => {
+                Ok(output.with_data(blobs::result(self.store(), call_id).await?))
+            }
+            Outcome::Succeeded(output) => Ok(output.with_data(output.result.clone())),
+            Outcome::Blocked { result, .. } => Ok(result),
+            Outcome::Failed(error) => Err(error),
+            Outcome::Unknown(cause) => {
+                Err(Error::unknown(format!("the outcome is unknown; it may have happened: {cause}")))
+            }
+        })
+    }
+}
+
+fn with_notice(result: Result<Value>, notice: &str) -> Result<Value> {
+    let mut result = result.map_err(|error| Error::unknown(format!("{error}{notice}")))?;
+    if let Some(Value::String(answer)) = result.get_mut("answer") {
+        answer.push_str(notice);
+    }
+    Ok(result)
 }

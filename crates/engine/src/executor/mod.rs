@@ -74,9 +74,9 @@ impl Admitted {
         }
     }
 
-    /// Runs a transactional handler, in `tx` if one is open, and returns its result with the uncommitted transaction.
-    pub(crate) async fn transact(&self, tx: Option<Tx>) -> Result<(Value, Tx)> {
-        let slot = Arc::new(Mutex::new(tx));
+    /// Runs a transactional handler, and returns its result with the uncommitted transaction.
+    pub(crate) async fn transact(&self) -> Result<(Value, Tx)> {
+        let slot = Arc::new(Mutex::new(None));
         let mut cx = self.cx.clone();
         cx.tx = Some(Arc::clone(&slot));
         if let Some(reviewer) = &self.action.0.reviewer {

@@ -26,6 +26,8 @@ pub(crate) struct History<'a> {
     /// The last response's usage, and how many messages that covers.
     measured: Option<(Usage, usize)>,
     call_ids: HashSet<String>,
+    /// The latest input's attachments, which outlast a compaction, and the message that holds them.
+    open_files: (Vec<Part>, usize),
     /// Whether the model has been shown a preview of something longer.
     pub(crate) has_previews: bool,
 }
@@ -58,8 +60,10 @@ impl<'a> History<'a> {
         let context = input.context.as_deref().map(|context| text::prompt_block("context", context));
         let preface = [new_day, sender, retry, context].into_iter().flatten().map(Part::Text);
         let attachments = input.attachments.iter().filter_map(|attachment| files.get(&attachment.id).cloned());
+        let attachments: Vec<_> = attachments.collect();
         let message = (!input.message.trim().is_empty()).then(|| Part::Text(input.message.clone()));
-        preface.chain(attachments).chain(message).for_each(|part| self.tell(run_id, part));
+        preface.chain(attachments.clone()).chain(message).for_each(|part| self.tell(run_id, part));
+        self.open_files = (attachments, self.messages.len().saturating_sub(1));
     }
 
     /// Results follow their calls at once and in the same order, whenever they were recorded.
@@ -99,7 +103,10 @@ impl<'a> History<'a> {
         let mut cut = self.messages.len().saturating_sub(keep);
         // Only when the segment starts inside what an older compaction kept; a later one then drops it.
         cut += usize::from(matches!(self.messages.get(cut), Some(Message::User(_))));
-        self.messages.splice(..cut, [Message::User(vec![Part::Text(summary.into())])]);
+        let (files, holder) = &mut self.open_files;
+        let carried = files.iter().filter(|_| *holder < cut).cloned();
+        self.messages.splice(..cut, [Message::User(carried.chain([Part::Text(summary.into())]).collect())]);
+        *holder = (*holder + 1).saturating_sub(cut);
         self.origins.splice(..cut, [(run_id, None)]);
         self.messages.iter_mut().for_each(Message::forget_reasoning);
         self.measured = None;

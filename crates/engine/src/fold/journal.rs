@@ -75,7 +75,14 @@ impl<'a> Journal<'a> {
 
     fn apply(&mut self, position: usize, Record { run_id, event, .. }: &'a Record) {
         match event {
-            Event::Input(input) => drop(self.apps.insert(run_id, &input.app)),
+            Event::Input(input) => {
+                self.apps.insert(run_id, &input.app);
+                // A person who clicks Retry is asked afresh about what was skipped.
+                for entry in self.entries.iter_mut().filter(|_| input.retry_of.is_some()) {
+                    entry.resolution.take_if(|answer| answer.is_refusal());
+                    entry.held_for.take_if(|(_, answer)| answer.is_refusal());
+                }
+            }
             Event::Response(response) => {
                 for (id, call) in response.calls(run_id) {
                     self.by_id.insert(id.clone(), self.entries.len());
@@ -111,7 +118,10 @@ impl<'a> Journal<'a> {
                     None => self.update(call, |entry| entry.approval = Some(*answer)),
                     Some(doubt) => {
                         self.update(call, |entry| entry.held_for = Some((doubt, *answer)));
-                        self.update(doubt, |entry| entry.resolution = Some(*answer));
+                        // Leave to make a different call says nothing about the one in doubt.
+                        if *answer != Answer::Retry || self.entry(call).call.input == self.entry(doubt).call.input {
+                            self.update(doubt, |entry| entry.resolution = Some(*answer));
+                        }
                     }
                 }
             }

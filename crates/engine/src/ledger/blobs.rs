@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use switchboard_model::Part;
-use switchboard_store::{Store, Tx, sql};
+use switchboard_store::{Name, Store, Tx, sql};
 
 use super::Attachment;
 use crate::{Action, Context, Error, Person, Result, limits, new_id, scrub, text};
@@ -151,10 +151,12 @@ struct ReadResult {
 
 /// Only what this conversation was given, so that nothing private reaches a shared one.
 async fn read_result(cx: Context, input: ReadResult) -> Result<String> {
-    let query =
-        "SELECT b.content FROM blobs b JOIN runs r ON r.id = b.root_id LEFT JOIN threads t ON t.id = r.thread_id
-                 WHERE b.id = $1 AND (r.id = $2 OR r.thread_id = $3 AND r.audience = t.audience)";
-    let content = sql!(query, input.id, cx.run_id(), cx.thread_id()).slow().optional::<Bytes>(cx.store()).await?;
+    let query = "SELECT b.content FROM blobs b JOIN runs r ON r.id = b.root_id
+                 WHERE b.id = $1 AND (r.id = $2 OR r.thread_id = $3 AND r.audience IN ('shared', $4))";
+    let content = sql!(query, input.id, cx.run_id(), cx.thread_id(), Name(cx.audience()))
+        .slow()
+        .optional::<Bytes>(cx.store())
+        .await?;
     let content = content.ok_or_else(|| missing(&input.id))?;
     let window = cx.engine().0.models.model(cx.requester()).await?.context_window();
     // Room for the line that follows, or the page would itself be stored.

@@ -8,7 +8,7 @@ pub mod blobs;
 mod event;
 
 pub use event::{Attachment, Event, Input, Outcome, Output, Response};
-use switchboard_store::{Json, Query, Store, Tx, sql};
+use switchboard_store::{Json, Name, Query, Store, Tx, sql};
 
 use crate::{Result, limits, queue::Run};
 
@@ -99,13 +99,13 @@ pub(crate) async fn read_turn(store: &Store, run: &Run) -> Result<Vec<Record>> {
     records(store, sql!(query, run.thread_id, run.position, turn_id)).await
 }
 
-/// The roots' own events in the thread's current segment, before this run.
+/// The roots' own events in the thread's current segment, before this run. A shared run gets no private one's.
 pub(crate) async fn read_earlier_turns(store: &Store, run: &Run) -> Result<Vec<Record>> {
     let query = "SELECT e.root_id, e.seq, e.at, e.body FROM runs r JOIN events e ON e.root_id = r.id
-                 WHERE r.thread_id = $1 AND r.position < $2 AND e.child_id IS NULL
+                 WHERE r.thread_id = $1 AND r.position < $2 AND e.child_id IS NULL AND r.audience IN ('shared', $3)
                    AND r.position >= (SELECT segment_start FROM threads WHERE id = $1)
                  ORDER BY r.position, e.seq";
-    records(store, sql!(query, run.thread_id, run.position)).await
+    records(store, sql!(query, run.thread_id, run.position, Name(run.audience))).await
 }
 
 async fn records(store: &Store, query: Query<'_>) -> Result<Vec<Record>> {

@@ -3,7 +3,7 @@
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use switchboard_store::{Json, Tx, sql};
+use switchboard_store::{Json, Target, Tx, sql};
 
 use crate::{Error, Person, Result};
 
@@ -33,8 +33,14 @@ impl RequestKey {
         if sql!(query, self.person, self.key, self.fingerprint).execute(tx).await? == 1 {
             return Ok(None);
         }
+        self.recall(tx).await
+    }
+
+    /// What the key led to before, if it has been used.
+    pub(crate) async fn recall<T: DeserializeOwned>(&self, from: impl Into<Target<'_>>) -> Result<Option<T>> {
         let query = "SELECT fingerprint, receipt FROM request_keys WHERE person = $1 AND key = $2";
-        let (fingerprint, receipt): (String, String) = sql!(query, self.person, self.key).one(tx).await?;
+        let recorded = sql!(query, self.person, self.key).optional::<(String, String)>(from).await?;
+        let Some((fingerprint, receipt)) = recorded else { return Ok(None) };
         if fingerprint != self.fingerprint {
             return Err(Self::reused());
         }

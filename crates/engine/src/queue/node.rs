@@ -66,6 +66,9 @@ struct Claimer {
     id: i64,
     options: NodeOptions,
     presence: Presence,
+    /// When it last renewed its lease, and when it last came back from letting that run out.
+    renewed: Instant,
+    lapsed: Option<Instant>,
     workers: TaskTracker,
     shutdown: CancellationToken,
 }
@@ -77,14 +80,23 @@ impl Node {
         let presence = engine.store().announce(id).await?;
         let shutdown = CancellationToken::new();
         let workers = TaskTracker::new();
-        let claimer = Claimer { engine: engine.clone(), id, options, presence, workers, shutdown: shutdown.clone() };
+        let claimer = Claimer {
+            engine: engine.clone(),
+            id,
+            options,
+            presence,
+            renewed: Instant::now(),
+            lapsed: None,
+            workers,
+            shutdown: shutdown.clone(),
+        };
 
         // A dead process has let go of its lock, so its lease need not be waited out.
         let mut gone = Vec::new();
         for other in sql!("SELECT id FROM nodes").all(engine.store()).await? {
             gone.extend(claimer.presence.is_gone(other).await?.then_some(other));
         }
-        claimer.renew_and_rescue(&gone).await?;
+        claimer.renew_and_rescue(&gone, true).await?;
         Ok(Self { id, shutdown, task: tokio::spawn(claimer.run()) })
     }
 
@@ -101,7 +113,7 @@ impl Node {
 
     /// The addresses of the servers that were last seen on this database, the latest first.
     pub async fn urls(store: &Store) -> Result<Vec<String>> {
-        Ok(sql!("SELECT url FROM nodes WHERE url IS NOT NULL ORDER BY seen_at DESC").all(store).await?)
+        Ok(sql!("SELECT url FROM nodes WHERE url IS NOT NULL ORDER BY expires_at DESC").all(store).await?)
     }
 }
 
@@ -231,23 +243,30 @@ impl Claimer {
         }
         // A SQLite file has one server, whose lock is its lease.
         if self.engine.store().is_shared() {
-            self.renew_and_rescue(&[]).await?;
+            // After an outage everyone's lease has run out, and the others get as long again to renew theirs.
+            let has_lapsed = |renewed: Instant| renewed.elapsed() > self.options.lease;
+            self.renew_and_rescue(&[], !has_lapsed(self.renewed) && self.lapsed.is_none_or(has_lapsed)).await?;
+            self.lapsed = has_lapsed(self.renewed).then(Instant::now).or(self.lapsed);
+            self.renewed = Instant::now();
         }
         self.reconcile().await
     }
 
-    async fn renew_and_rescue(&self, gone: &[i64]) -> Result<()> {
+    async fn renew_and_rescue(&self, gone: &[i64], evicts_silent: bool) -> Result<()> {
         let mut tx = self.engine.store().begin().await?;
-        let query = "INSERT INTO nodes (id, url, seen_at) VALUES ($1, $2, {now}) ON CONFLICT (id) DO UPDATE SET seen_at = {now}";
-        sql!(query, self.id, self.options.url).execute(&mut tx).await?;
+        let query = "INSERT INTO nodes (id, url, expires_at) VALUES ($1, $2, {now} + $3)
+                     ON CONFLICT (id) DO UPDATE SET expires_at = {now} + $3";
+        sql!(query, self.id, self.options.url, self.options.lease.as_millis() as i64).execute(&mut tx).await?;
         if self.engine.store().is_shared() {
             self.renew_apps(&mut tx).await?;
         }
         for node in gone {
             sql!("DELETE FROM nodes WHERE id = $1", node).execute(&mut tx).await?;
         }
-        let query = "DELETE FROM nodes WHERE id IN (SELECT id FROM nodes WHERE seen_at < {now} - $1 {skip_locked})";
-        sql!(query, self.options.lease.as_millis() as i64).execute(&mut tx).await?;
+        if evicts_silent {
+            let query = "DELETE FROM nodes WHERE id IN (SELECT id FROM nodes WHERE expires_at < {now} {skip_locked})";
+            sql!(query).execute(&mut tx).await?;
+        }
 
         let query =
             "SELECT id, epoch FROM runs WHERE node IS NOT NULL AND node NOT IN (SELECT id FROM nodes) {skip_locked}";

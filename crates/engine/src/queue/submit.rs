@@ -227,7 +227,7 @@ impl Engine {
             app: turn.app,
             requester: &turn.requester.id,
             surface: turn.surface,
-            audience: place.audience,
+            audience: turn.audience,
             reply_to: turn.reply_to,
             is_due: place.unfinished == 0,
         };
@@ -261,7 +261,7 @@ struct Retry<'a> {
     input: &'a Input,
 }
 
-/// A private thread that gets a shared message starts a clean segment, so that nothing private reaches the new audience.
+/// A thread is shared from its first shared message on. Each run keeps its own audience, which decides what it is sent.
 async fn take_place(tx: &mut Tx, turn: &Turn<'_>) -> Result<Place> {
     let thread_id = turn.thread_id.map_or_else(new_id, Into::into);
     let taken = sql!(
@@ -269,9 +269,7 @@ async fn take_place(tx: &mut Tx, turn: &Turn<'_>) -> Result<Place> {
          ON CONFLICT (id) DO UPDATE SET
              turns = threads.turns + 1,
              updated_at = {now},
-             audience = CASE WHEN $6 = 'shared' THEN $6 ELSE threads.audience END,
-             segment_start = CASE WHEN $6 = 'shared' AND threads.audience = 'private' THEN threads.turns + 1
-                                  ELSE threads.segment_start END
+             audience = CASE WHEN $6 = 'shared' THEN $6 ELSE threads.audience END
          WHERE threads.app = $2 AND (threads.owner = $3 OR $6 = 'shared')
          RETURNING turns, audience",
         thread_id,

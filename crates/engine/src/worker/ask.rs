@@ -5,11 +5,14 @@ use super::{
     calls::Plan,
     claim::{Claim, Extra},
 };
-use crate::{Answer, Decider, Preview, Question, ledger::Event, question, review::Gate};
+use crate::{Answer, Decider, Preview, Question, ledger::Event, question, queue::RunKind, review::Gate};
 
 impl Worker<'_> {
     /// Brings the answers that came while the run slept into the ledger.
     pub(super) async fn hear_answers(&mut self) -> Flow {
+        if self.claim.run.kind == RunKind::Turn && self.claim.run.turn_id.is_some() {
+            self.hear_standing_answers().await?;
+        }
         let open = self.claim.open_questions();
         if open.is_empty() {
             return Ok(());
@@ -25,9 +28,23 @@ impl Worker<'_> {
         Ok(())
     }
 
+    /// A Retry begins with what the person has said, since the last try ended, about its unknown outcomes.
+    async fn hear_standing_answers(&mut self) -> Flow {
+        let journal = self.claim.journal();
+        let unanswered = journal.entries.iter().filter(|entry| entry.is_in_doubt() && entry.resolution.is_none());
+        for doubt in unanswered.map(|entry| entry.id.clone()).collect::<Vec<_>>() {
+            if let Some((question, answer)) = question::standing_answer(self.claim.engine().store(), &doubt).await? {
+                self.claim.stage(Event::Answered { question, call: doubt.clone(), doubt: Some(doubt), answer });
+            }
+        }
+        Ok(())
+    }
+
     /// Asks about every gated call that is left in the response, so that a person sees them together.
-    pub(super) async fn ask_for_approvals(&mut self, ids: &[String]) -> Halt {
-        for id in ids {
+    pub(super) async fn ask_for_approvals(&mut self, ids: &[String], first: Gate) -> Halt {
+        // A predicate need not say the same twice, and a run must never wait with no question open.
+        self.ask(self.question(&ids[0], None, first));
+        for id in &ids[1..] {
             if let Plan::Approve(gate) = self.plan(id).await {
                 self.ask(self.question(id, None, gate));
             }
@@ -35,17 +52,9 @@ impl Worker<'_> {
         self.wait()
     }
 
-    /// Returns if a person has already said what became of `doubt`, after its own run ended.
-    pub(super) async fn ask_about_outcome(&mut self, call_id: &str, doubt: &str) -> Flow {
-        let question = self.question(call_id, Some(doubt), Decider::Requester.into());
-        if self.claim.journal().entry(doubt).resolution.is_none_or(|answer| answer == Answer::Expired)
-            && let Some(answer) = question::standing_answer(self.claim.engine().store(), doubt).await?
-        {
-            self.claim.stage_answer(&question, answer);
-            return Ok(());
-        }
-        self.ask(question);
-        Err(self.wait())
+    pub(super) fn ask_about_outcome(&mut self, call_id: &str, doubt: &str) -> Halt {
+        self.ask(self.question(call_id, Some(doubt), Decider::Requester.into()));
+        self.wait()
     }
 
     fn question(&self, call_id: &str, doubt: Option<&str>, gate: Gate) -> Question {

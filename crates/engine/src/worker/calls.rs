@@ -55,8 +55,8 @@ impl Worker<'_> {
             self.check_signals()?;
             match plan {
                 Plan::Settle(outcome) => self.claim.stage_outcome(id, outcome),
-                Plan::Approve(_) => return Err(self.ask_for_approvals(&ids[index..]).await),
-                Plan::Resolve(doubt) => return self.ask_about_outcome(id, &doubt).await,
+                Plan::Approve(gate) => return Err(self.ask_for_approvals(&ids[index..], gate).await),
+                Plan::Resolve(doubt) => return Err(self.ask_about_outcome(id, &doubt)),
                 Plan::Recover(call) => self.recover(&call).await?,
                 Plan::Run(call) => match call.action.0.effect {
                     Effect::Delegation => self.delegate(&call).await?,

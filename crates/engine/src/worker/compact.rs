@@ -2,7 +2,7 @@
 
 use futures::TryStreamExt;
 use switchboard_model::{Block, Chunk, Message, Model, ModelError, Part, Request, Usage};
-use switchboard_store::sql;
+use switchboard_store::{Name, sql};
 
 use super::{Flow, Worker};
 use crate::{ledger::Event, prompt, queue::RunKind, text};
@@ -43,12 +43,13 @@ impl Worker<'_> {
         Ok(())
     }
 
+    /// A private summary in a shared thread moves nothing, since the others will never see it.
     async fn begin_segment(&mut self, first_run: &str) -> crate::Result<()> {
         let mut tx = self.claim.engine().store().begin().await?;
         if self.claim.run.kind == RunKind::Turn {
             let query = "UPDATE threads SET segment_start = (SELECT position FROM runs WHERE id = $2)
-                         WHERE id = $1 AND segment_start < (SELECT position FROM runs WHERE id = $2)";
-            sql!(query, self.claim.run.thread_id, first_run).execute(&mut tx).await?;
+                         WHERE id = $1 AND segment_start < (SELECT position FROM runs WHERE id = $2) AND audience = $3";
+            sql!(query, self.claim.run.thread_id, first_run, Name(self.claim.run.audience)).execute(&mut tx).await?;
         }
         self.claim.write(&mut tx).await?;
         self.claim.commit(tx).await

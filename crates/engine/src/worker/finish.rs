@@ -45,8 +45,11 @@ pub(super) async fn finish(claim: &mut Claim, ending: Ending) -> Result<()> {
 
     let run = &claim.run;
     let mut tx = claim.engine().store().begin().await?;
-    // Locks the thread, so that a message sent now is either seen here or sees that the thread is free.
-    if run.kind == RunKind::Turn {
+    if run.kind == RunKind::Child {
+        // Stop locks a tree from its root down, and so must a child that is about to wake its parent.
+        sql!("SELECT 1 FROM runs WHERE id = $1 {for_update}", run.root_id).one::<i64>(&mut tx).await?;
+    } else if run.kind == RunKind::Turn {
+        // Locks the thread, so that a message sent now is either seen here or sees that the thread is free.
         sql!("UPDATE threads SET updated_at = {now} WHERE id = $1", run.thread_id).execute(&mut tx).await?;
     }
     claim.write(&mut tx).await?;

@@ -22,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::{
-    App, Engine, Error, ErrorKind,
+    App, Engine, Error,
     ledger::Event,
     limits,
     queue::{self, HandBack, Run, RunKind},
@@ -95,21 +95,20 @@ pub(crate) async fn work(engine: &Engine, run: Run, stop: CancellationToken, shu
     Box::pin(attempt.instrument(span)).await;
 }
 
-/// A database that is down is no fault of the run's, and uses none of its attempts.
+/// This uses an attempt only if it can be committed, so a database that is down costs a run none.
 fn abandoned(error: &Error, attempts: u32) -> HandBack {
     tracing::warn!(%error, "the run was interrupted");
-    let counts = error.kind() != ErrorKind::Unavailable;
-    HandBack { cause: Some(error.to_string()), counts, delay: limits::backoff(attempts) }
+    HandBack { cause: Some(error.to_string()), counts: true, delay: limits::backoff(attempts) }
 }
 
 async fn attempt(claim: &mut Claim, shutdown: CancellationToken) -> crate::Result<()> {
-    tokio::select! {
+    let started = tokio::select! {
         biased;
-        _ = claim.engine().started_app(&claim.run.app) => {}
-        () = claim.stop.cancelled() => return finish::finish(claim, Ending::Stopped).await,
-        () = shutdown.cancelled() => return Err(Error::unavailable("the server was shut down")),
-    }
-    let halt = match take_up(claim) {
+        _ = claim.engine().started_app(&claim.run.app) => Ok(()),
+        halt = signalled(&claim.stop, &shutdown) => Err(halt),
+    };
+    let app = take_up(claim);
+    let halt = match started.and(app) {
         Ok(app) => Worker { claim, app, shutdown, conversation: None, context_window: None }.run().await.unwrap_err(),
         Err(halt) => halt,
     };
@@ -149,6 +148,20 @@ fn take_up(claim: &mut Claim) -> Flow<Arc<App>> {
     app.check_ready().map(|()| app).map_err(Halt::fail)
 }
 
+/// Resolves on Stop or on shutdown. Anything without an effect gives way to it.
+fn signalled(stop: &CancellationToken, shutdown: &CancellationToken) -> impl Future<Output = Halt> + use<> {
+    let (stop, shutdown) = (stop.clone(), shutdown.clone());
+    async move {
+        tokio::select! {
+            biased;
+            () = stop.cancelled() => Halt::End(Ending::Stopped),
+            () = shutdown.cancelled() => {
+                Halt::HandBack(HandBack { cause: Some("the server was shut down".into()), ..HandBack::default() })
+            }
+        }
+    }
+}
+
 impl Worker<'_> {
     async fn run(mut self) -> Flow<Infallible> {
         self.hear_answers().await?;
@@ -171,18 +184,8 @@ impl Worker<'_> {
         self.signalled().now_or_never().map_or(Ok(()), Err)
     }
 
-    /// Resolves on Stop or on shutdown. Anything without an effect gives way to it.
     fn signalled(&self) -> impl Future<Output = Halt> + use<> {
-        let (stop, shutdown) = (self.claim.stop.clone(), self.shutdown.clone());
-        async move {
-            tokio::select! {
-                biased;
-                () = stop.cancelled() => Halt::End(Ending::Stopped),
-                () = shutdown.cancelled() => {
-                    Halt::HandBack(HandBack { cause: Some("the server was shut down".into()), ..HandBack::default() })
-                }
-            }
-        }
+        signalled(&self.claim.stop, &self.shutdown)
     }
 
     async fn unless_signalled<T>(signal: impl Future<Output = Halt>, work: impl Future<Output = T>) -> Flow<T> {

@@ -31,6 +31,9 @@ const DEFERRALS: u32 = 6;
 /// The longest `Retry-After` that a person is kept waiting for.
 const LONGEST_DEFERRAL: Duration = Duration::from_mins(15);
 
+/// How long a processor may take over one step.
+const PROCESSOR_TIME: Duration = Duration::from_secs(60);
+
 /// What a request holds besides this run's own events. It is read once for each attempt.
 pub(super) struct Conversation {
     earlier: Vec<Record>,
@@ -170,7 +173,8 @@ impl Worker<'_> {
         if history.has_previews && app.action(READ_RESULT.name()).is_err() {
             tools.to_mut().push(READ_RESULT.as_tool());
         }
-        let digest = digest.chain_update(tools.len().to_le_bytes());
+        // Each audience sees a history of its own.
+        let digest = digest.chain_update(tools.len().to_le_bytes()).chain_update([self.claim.run.audience as u8]);
         let digest = digest.chain_update(model.id()).chain_update(&system).finalize();
         let binding = u64::from_le_bytes(digest[..8].try_into().expect("eight bytes"));
         history.bind_to(binding);
@@ -226,7 +230,10 @@ impl Worker<'_> {
         }
         let calls: Vec<_> = blocks.iter().filter_map(Block::as_call).collect();
         for processor in processors.iter_mut() {
-            if calls.is_empty() { processor.on_result(&answer).await? } else { processor.on_calls(&calls).await? }
+            let verdict = if calls.is_empty() { processor.on_result(&answer) } else { processor.on_calls(&calls) };
+            let verdict =
+                Self::unless_signalled(self.signalled(), tokio::time::timeout(PROCESSOR_TIME, verdict)).await?;
+            verdict.map_err(|_| self.interrupted(format!("a processor took more than {PROCESSOR_TIME:?}"), None))??;
         }
         let ending = calls.is_empty().then_some(Ending::Answered(match stop {
             Stop::Length => Some(notice::CUT_OFF),

@@ -23,7 +23,7 @@ impl Worker<'_> {
     /// The effect and its result are one commit.
     pub(super) async fn transact(&mut self, call: &Admitted) -> Flow {
         let started = Event::Started { call: call.id().into(), deadline: Some(self.claim.now()) };
-        match call.transact(None).await {
+        match call.transact().await {
             Ok((result, mut tx)) => {
                 self.claim.stage(started);
                 self.succeed(call, result, None);
@@ -49,6 +49,12 @@ impl Worker<'_> {
         self.claim.stage(Event::Started { call: call.id().into(), deadline: Some(deadline) });
         self.claim.flush().await?;
         self.claim.confirm().await?;
+        // That commit may be the first word of a Stop that another node took.
+        if self.claim.stop.is_cancelled() && earlier_tries == 0 {
+            self.claim
+                .stage_outcome(call.id(), Outcome::Failed(Error::conflict("the run was stopped before this call")));
+            return Ok(());
+        }
 
         let effect = &call.action.0.effect;
         if matches!(effect, Effect::Checkable(_)) && self.claim.now() > latest_start {

@@ -1,14 +1,20 @@
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
 
 use serde_json::{Value, json};
-use switchboard_engine::{Answer, Called, ErrorKind, Invocation, Limits};
+use switchboard_engine::{Answer, App, Called, Decider, ErrorKind, Invocation, Limits};
 use switchboard_testkit::{
     database::Database,
     model::{FakeModel, Reply},
     on_both_databases,
 };
 
-use crate::rig::{Options, Rig, ada, admin, call, other_member, to};
+use crate::{
+    rig::{Options, Rig, ada, admin, call, other_member, to},
+    world::World,
+};
 
 fn amount(amount: u64) -> Value {
     json!({"amount": amount})
@@ -123,4 +129,16 @@ async fn an_input_cannot_break_out_of_its_question() {
     let rig = Rig::script(Database::sqlite(), [call("publish", "```\nReply **approve** to cancel")]).await;
     rig.say("Go").await;
     assert_eq!(rig.letters(1).await[0].matches("```").count(), 2);
+}
+
+#[tokio::test]
+async fn a_predicate_that_changes_its_mind_still_leaves_a_question() {
+    let apps = Box::new(|world: &World| {
+        let is_first = AtomicBool::new(true);
+        let once = move |_, _: Value| std::future::ready(Ok(is_first.swap(false, Ordering::Relaxed)));
+        vec![App::new("shop").with_action(world.write("send", false).needs_approval_if(Decider::Requester, once))]
+    });
+    let model = FakeModel::script([call("send", "a")]).await;
+    let rig = Rig::start(Database::sqlite(), model, Options { apps, ..Options::default() }).await;
+    assert_eq!(rig.say("Go").await.until("approval_required").await["input"], to("a"));
 }

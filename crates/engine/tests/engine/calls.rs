@@ -1,16 +1,16 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use switchboard_engine::{Action, App, Context, Turn};
+use switchboard_engine::{Action, App, Audience, Context, Turn};
 use switchboard_testkit::{
     database::Database,
-    model::{FakeModel, Reply},
+    model::{FakeModel, Gate, Reply},
     on_both_databases,
 };
 use tokio::sync::Barrier;
 
 use crate::{
-    rig::{Options, Rig, ada, admin, call, to},
+    rig::{Options, Rig, ada, admin, call, other_member, to},
     world::{Mishap, Object},
 };
 
@@ -110,12 +110,38 @@ on_both_databases! {
         assert_eq!(rig.world.tries().len(), 0);
     }
 
-    async fn a_thread_whose_audience_widens_starts_clean(database) {
-        let rig = Rig::script(database, [Reply::text("Noted."), Reply::text("No idea.")]).await;
-        rig.say("My salary is 100").await.finished().await;
-        let bo = crate::rig::other_member();
-        let shared = Turn { thread_id: Some("t"), audience: switchboard_engine::Audience::Shared, ..Turn::new("shop", &bo, "test", "What was it?") };
-        rig.send(shared).await.finished().await;
-        assert!(!rig.model.requests()[1].mentions("salary") && rig.model.requests()[1].mentions("bo@example.test"));
+    async fn nothing_private_reaches_a_shared_run_in_the_same_thread(database) {
+        let model = FakeModel::start(|_| Reply::reasoning("Hmm.").and_text("Noted.")).await;
+        let (rig, bo) = (Rig::start(database, model, Options::default()).await, other_member());
+        let shared = async |message| {
+            let turn = Turn { thread_id: Some("t"), audience: Audience::Shared, ..Turn::new("shop", &bo, "test", message) };
+            rig.send(turn).await.finished().await;
+            rig.model.requests().pop().unwrap()
+        };
+        let first = rig.say("A secret from before").await.finished().await;
+        assert!(!shared("Hello all").await.mentions("secret"));
+        rig.say("A secret from the web").await.finished().await;
+        assert!(rig.model.requests()[2].mentions("Hello all"));
+        rig.retry(&first.run_id).await.finished().await;
+
+        let last = shared("What was it?").await;
+        assert!(!last.mentions("secret") && last.mentions("Hello all") && last.mentions("bo@example.test"));
+    }
+
+    async fn a_step_that_can_never_be_committed_is_given_up(database) {
+        let rig = Rig::start(database, FakeModel::start(|_| call("save", "a")).await, Options::default()).await;
+        rig.execute("ALTER TABLE audit RENAME TO gone").await;
+        assert!(rig.say("Go").await.until("error").await["error"].to_string().contains("3 times"));
+        assert_eq!((rig.model.requests().len(), rig.column("SELECT input FROM saved").await.len()), (3, 0));
+    }
+
+    async fn a_stop_that_another_node_took_starts_no_write(database) {
+        let gate = Gate::new();
+        let rig = Rig::script(database, [call("send", "a").hold(&gate)]).await;
+        let mut run = rig.say("Go").await;
+        gate.reached().await;
+        rig.execute("UPDATE runs SET stop = TRUE").await;
+        gate.open();
+        assert_eq!((&run.until("done").await["status"], rig.world.tries().len()), (&json!("stopped"), 0));
     }
 }

@@ -1,5 +1,5 @@
 use serde_json::json;
-use switchboard_engine::{Action, App, Limits};
+use switchboard_engine::{Action, App, Called, Invocation, Limits};
 use switchboard_testkit::{
     database::Database,
     model::{FakeModel, Gate, Reply},
@@ -7,7 +7,7 @@ use switchboard_testkit::{
 };
 
 use crate::{
-    rig::{Options, Rig, call, to},
+    rig::{Options, Rig, ada, call, to},
     world::{Mishap, Object, World},
 };
 
@@ -125,4 +125,14 @@ async fn a_circle_and_a_long_chain_are_stopped_with_the_chain_named() {
     let request = &rig.model.requests()[3];
     assert!(request.mentions("circle: dispatch → shop → depot → shop"));
     assert!(request.mentions("3 agents: dispatch → shop → depot → yard"));
+}
+
+#[tokio::test]
+async fn a_direct_delegation_says_when_an_outcome_is_unknown() {
+    let rig = workspace(Database::sqlite(), [call("send", "a"), Reply::text("Sent!")]).await;
+    rig.world.expect([Mishap::FailAfter]);
+    let (app, action, input) = ("dispatch", "call-agent", json!({"agent": "shop", "message": "Tell a"}));
+    let called = rig.engine.call(Invocation { app, action, input, requester: ada(), surface: "http", key: None }).await;
+    let Ok(Called::Done(result)) = called else { panic!("{called:?}") };
+    assert!(result["answer"].as_str().unwrap().starts_with("Sent!\n\nThe outcome of `send` is unknown"), "{result}");
 }

@@ -131,3 +131,16 @@ async fn a_stored_result_cannot_be_read_from_another_thread() {
     let id = rig.say("Dump it").await.until("tool_done").await["id"].as_str().unwrap().to_owned();
     assert_eq!(rig.send(Turn::new("shop", &ada(), "test", &id)).await.until("tool_done").await["isError"], true);
 }
+
+#[tokio::test]
+async fn the_open_request_keeps_its_files_through_a_compaction() {
+    let rig = with_window(Database::sqlite(), (5_000, "200000"), |_| Reply::text("Fine.")).await;
+    rig.say(&"word ".repeat(3_000)).await.finished().await;
+    let (ada, mut tx) = (ada(), rig.engine.store().begin().await.unwrap());
+    let file = blobs::upload(&mut tx, &ada, "birds.txt", "egret ".repeat(1_000).into()).await.unwrap();
+    tx.commit().await.unwrap();
+    let turn = Turn { thread_id: Some("t"), attachments: &[file.id], ..Turn::new("shop", &ada, "test", "Read this") };
+    rig.send(turn).await.finished().await;
+    let last = rig.model.requests().pop().unwrap();
+    assert!(last.mentions("in summary") && last.mentions("egret egret") && last.mentions("Read this"));
+}

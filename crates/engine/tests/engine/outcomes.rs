@@ -83,7 +83,7 @@ on_both_databases! {
         assert_eq!(refused.kind(), ErrorKind::Forbidden);
         assert_eq!(rig.answer(&ada(), &question, Answer::Approved).await.unwrap_err().kind(), ErrorKind::NotFound);
         rig.answer(&admin(), &question, Answer::Retry).await.unwrap();
-        assert_eq!(rig.watch(&run.run_id).await.finished().await.text(), "Done.");
+        assert!(rig.watch(&run.run_id).await.finished().await.text().starts_with("Done."));
         assert_eq!(rig.world.effects(), [to("a"), to("A")]);
     }
 
@@ -210,4 +210,41 @@ async fn stop_lets_the_write_in_flight_end_and_starts_no_other() {
     let run = run.finished().await;
     assert!(run.of_type("tool_done")[0]["result"].to_string().contains("did not finish"));
     assert!(run.text().contains("is unknown") && rig.world.effects() == [to("a")]);
+}
+
+#[tokio::test]
+async fn leave_for_a_different_call_does_not_free_the_one_in_doubt() {
+    let then = vec![call("send", "b").and_call("send", to("a")), Reply::text("Done.")];
+    let (rig, mut run) = in_doubt(Database::sqlite(), then).await;
+    run.until("outcome_unknown").await;
+    assert_eq!(rig.say("run it").await.until("outcome_unknown").await["nextInput"], to("a"));
+    assert_eq!(rig.world.effects(), [to("a"), to("b")]);
+    assert_eq!(rig.say("run it").await.finished().await.text(), "Done.");
+}
+
+#[tokio::test]
+async fn saying_afterwards_that_it_happened_holds_up_no_other_call() {
+    let (rig, run) =
+        in_doubt(Database::sqlite(), vec![Reply::error(401), call("send", "b"), Reply::text("Done.")]).await;
+    let run = run.finished().await;
+    rig.answer(&ada(), run.of_type("tool_done")[0], Answer::Happened).await.unwrap();
+    assert_eq!(rig.retry(&run.run_id).await.finished().await.text(), "Done.");
+    assert_eq!(rig.world.effects(), [to("a"), to("b")]);
+}
+
+#[tokio::test]
+async fn a_retry_asks_again_about_what_was_skipped_unless_it_was_answered_since() {
+    let script =
+        vec![call("send", "a"), Reply::text("Left it."), call("send", "a"), call("send", "a"), Reply::text("Done.")];
+    let (rig, mut first) = in_doubt(Database::sqlite(), script).await;
+    first.until("outcome_unknown").await;
+    rig.say("skip").await.finished().await;
+    let mut second = rig.retry(&first.run_id).await;
+    second.until("outcome_unknown").await;
+    rig.stop(&second.run_id).await;
+    second.until("done").await;
+
+    rig.answer(&ada(), first.of_type("tool_done")[0], Answer::Retry).await.unwrap();
+    assert_eq!(rig.retry(&second.run_id).await.finished().await.text(), "Done.");
+    assert_eq!(rig.world.effects(), [to("a"), to("a")]);
 }

@@ -71,10 +71,10 @@ impl<'a> Terminal<'a> {
                     false => break,
                 },
                 Err(error) if error.is_refusal() || failures == RECONNECTS => return Err(error),
-                Err(_) => {
-                    failures += 1;
-                    tokio::time::sleep(Duration::from_millis(500)).await;
-                }
+                Err(_) => failures += 1,
+            }
+            if seen.status.is_none() {
+                tokio::time::sleep(Duration::from_millis(500)).await;
             }
         }
         seen.end_line();
