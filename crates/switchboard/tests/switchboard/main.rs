@@ -7,6 +7,7 @@ mod chat;
 mod cli;
 mod drill;
 mod drop_in;
+mod main_job;
 mod resume;
 mod sign_in;
 mod start_up;
