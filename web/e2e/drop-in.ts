@@ -21,7 +21,7 @@ export function chatOn(page) {
       await composer.press("Enter");
     },
     /** Waits until the newest turn has this status. */
-    until: (status = "done") => page.locator(`.turn:last-child[data-status=${status}]`).waitFor(),
+    until: (status = "done") => page.locator(`.turn[data-last][data-status=${status}]`).waitFor(),
     reply: () => turns.last().locator(".reply").innerText(),
     send: (message) => page.evaluate((message) => window.agent.sendToAgentChat(message), message),
   };

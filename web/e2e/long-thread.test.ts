@@ -61,7 +61,7 @@ test("a thread of 2,000 messages loads as it is scrolled, and a streaming answer
     window.strays = 0;
     const observer = new MutationObserver((changes) => {
       window.strays += changes.filter(
-        ({ target }) => target.isConnected && !log.querySelector(".turn:last-child").contains(target),
+        ({ target }) => target.isConnected && !log.querySelector(".turn[data-last]").contains(target),
       ).length;
     });
     observer.observe(log, { subtree: true, childList: true, characterData: true, attributes: true });

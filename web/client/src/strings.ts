@@ -110,7 +110,7 @@ export const english = {
   reconnecting: "Can’t reach the server. Reconnecting…",
   otherOrigin: "If it is running, check that ALLOWED_ORIGINS lists {origin}.",
   notAServer: "No agent server answers at {url}. Check the “url” setting, or the proxy in front of it.",
-  signedOut: "Your session has ended. Sign in again to go on.",
+  signedOut: "Your session has ended, or you have not signed in. Sign in to go on.",
   signIn: "Sign in",
   pendingApproval: "This action is waiting for approval.",
   cutOff: "The answer broke off before it was complete.",

@@ -19,11 +19,13 @@ async function fillThread({ page, model, owner }) {
 
 /** Scrolls by `pixels` a frame, for `count` frames or until the answer ends, and sums up the frames' lengths. */
 async function frames(log, pixels, count) {
+  const devtools = await log.page().context().newCDPSession(log.page());
+  await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
   const times = await log.evaluate(
     async (log, { pixels, count }) => {
       const times = [];
       let last = await new Promise(requestAnimationFrame);
-      while (count ? times.length < count : log.firstChild.lastChild.dataset.status !== "done") {
+      while (count ? times.length < count : log.firstChild.lastChild.lastChild.dataset.status !== "done") {
         if (pixels) log.scrollBy(0, pixels);
         const now = await new Promise(requestAnimationFrame);
         times.push(now - last);
@@ -34,7 +36,10 @@ async function frames(log, pixels, count) {
     { pixels, count },
   );
   const at = (share) => times[Math.floor((times.length - 1) * share)].toFixed(1);
-  return `${times.length} frames: median ${at(0.5)} ms, p95 ${at(0.95)} ms, longest ${at(1)} ms`;
+  const { metrics } = await devtools.send("Performance.getMetrics");
+  const cpu = ((metrics.find(({ name }) => name === "TaskDuration").value * 1000) / times.length).toFixed(1);
+  await devtools.detach();
+  return `${times.length} frames, ${cpu} ms of main thread each: median ${at(0.5)} ms, p95 ${at(0.95)} ms, longest ${at(1)} ms`;
 }
 
 test("a thread of 2,000 messages", { timeout: 900_000 }, async () => {
@@ -47,6 +52,6 @@ test("a thread of 2,000 messages", { timeout: 900_000 }, async () => {
   const pieces = `${ANSWER}\n\n`.repeat(50).split(/(?<= )/);
   model.reply(...pieces.flatMap((piece, index) => [setTimeout(1000 + index * 10), piece]));
   await say("One more");
-  await page.locator(".turn:last-child .markdown").waitFor();
+  await page.locator(".turn[data-last] .markdown").waitFor();
   console.info("Streaming 100 words a second:", await frames(log, 0));
 });

@@ -1,12 +1,14 @@
-import { type MouseEvent, type ReactNode, useEffect, useLayoutEffect, useRef, useState } from "react";
+import { type MouseEvent, type ReactNode, useLayoutEffect, useRef, useState } from "react";
 import type { Conversation } from "../chat/conversation.ts";
 import { useText } from "../config.ts";
 import { useStore } from "../store.ts";
 import { Button, IconButton } from "./controls.tsx";
-import { TurnView } from "./TurnView.tsx";
+import { TurnGroups } from "./TurnGroups.tsx";
 
 const NEAR_END = 32;
 const NEAR_START = 600;
+
+const topOf = (turn: HTMLElement): number => turn.offsetTop + (turn.parentElement?.offsetTop ?? 0);
 
 /** The turns of a thread. It follows the answer until the person scrolls up, and loads earlier turns as they go. */
 export function Transcript({ conversation }: { conversation: Conversation }): ReactNode {
@@ -43,21 +45,10 @@ export function Transcript({ conversation }: { conversation: Conversation }): Re
   useLayoutEffect(() => {
     const box = scroller.current;
     const was = first.current;
-    if (box && was?.turn.isConnected) box.scrollTop = place.current.top + was.turn.offsetTop - was.top;
+    if (box && was?.turn.isConnected) box.scrollTop = place.current.top + topOf(was.turn) - was.top;
     const turn = box?.querySelector<HTMLElement>(".turn");
-    first.current = turn ? { turn, top: turn.offsetTop } : undefined;
+    first.current = turn ? { turn, top: topOf(turn) } : undefined;
   }, [turns[0]?.key]);
-
-  // biome-ignore lint/correctness/useExhaustiveDependencies: once a turn's height is known, it can be skipped out of sight
-  useEffect(() => {
-    let frame = requestAnimationFrame(() => {
-      frame = requestAnimationFrame(() => {
-        for (const turn of scroller.current?.querySelectorAll(".turn:not(.measured)") ?? [])
-          turn.classList.add("measured");
-      });
-    });
-    return () => cancelAnimationFrame(frame);
-  }, [turns.length]);
 
   /** A card that the person opens must not be pushed out of sight by its own growth. */
   const holdOpenedCard = ({ target }: MouseEvent): void => {
@@ -99,9 +90,7 @@ export function Transcript({ conversation }: { conversation: Conversation }): Re
               {t("earlier")}
             </Button>
           )}
-          {turns.map((turn, index) => (
-            <TurnView key={turn.key} turn={turn} conversation={conversation} isLast={index === turns.length - 1} />
-          ))}
+          <TurnGroups turns={turns} conversation={conversation} />
         </div>
       </div>
       {away && <IconButton className="to-end" icon="down" label={t("latest")} onClick={toEnd} />}

@@ -49,7 +49,7 @@ export const TurnView = memo(function TurnView({ turn, conversation, isLast }: T
   const isThinking =
     status === "running" && !turn.writing && !parts.some((part) => part.type === "call" && !part.outcome);
   return (
-    <div className="turn" data-status={status}>
+    <div className="turn" data-status={status} data-last={isLast || undefined}>
       {!turn.isRetry && (
         <div className="asked">
           {turn.files.length > 0 && (
