@@ -26,6 +26,7 @@ impl Types {
         let app = apps.into_iter().find(|app| self.app.as_ref().is_none_or(|id| id == app.id()));
         let missing = || format!("there is no app {:?}; the apps are {known}", self.app.unwrap_or_default());
         let app = app.ok_or_else(|| Error::not_found(missing()))?.with_actions(switchboard_workspace::common_actions());
+        app.check_ready()?;
         std::io::stdout().write_all(typescript::registry(&app).as_bytes())?;
         Ok(ExitCode::SUCCESS)
     }
