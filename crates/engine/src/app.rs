@@ -17,6 +17,9 @@ pub struct App {
     name: String,
     description: String,
     instructions: String,
+    pub(crate) briefing: String,
+    pub(crate) profiles: Vec<String>,
+    pub(crate) model: Option<String>,
     actions: BTreeMap<String, Action>,
     pub(crate) processors: Vec<Arc<dyn AnyProcessor>>,
     readiness: Readiness,
@@ -54,6 +57,9 @@ impl App {
             id,
             description: String::new(),
             instructions: String::new(),
+            briefing: String::new(),
+            profiles: Vec::new(),
+            model: None,
             actions: BTreeMap::new(),
             processors: Vec::new(),
             readiness: Readiness::Ready,
@@ -75,6 +81,51 @@ impl App {
     /// Sets what its model is told.
     pub fn with_instructions(self, instructions: impl Into<String>) -> Self {
         Self { instructions: instructions.into(), ..self }
+    }
+
+    /// Sets what its model is told after its instructions.
+    pub fn with_briefing(self, briefing: impl Into<String>) -> Self {
+        Self { briefing: briefing.into(), ..self }
+    }
+
+    /// Gives it a model of its own, as `provider/model`.
+    pub fn with_model(self, model: Option<String>) -> Self {
+        Self { model, ..self }
+    }
+
+    /// Lets `call-agent` also name these. Each is a child run in this same app, which the [`Briefer`](crate::Briefer)
+    /// makes into that profile.
+    pub fn with_profiles<'a>(mut self, names: impl IntoIterator<Item = &'a str>) -> Self {
+        self.profiles = names.into_iter().map(Into::into).collect();
+        if self.profiles.is_empty() {
+            return self;
+        }
+        let agents: Vec<_> = self.callable_agents().chain(self.profiles.iter().map(String::as_str)).collect();
+        let call_agent = Action::call_agent("Asks an app or a specialist, and returns its answer", &agents);
+        self.actions.remove(Action::CALL_AGENT);
+        self.with_action(call_agent)
+    }
+
+    /// Whether its `call-agent` takes this name.
+    pub fn can_ask(&self, agent: &str) -> bool {
+        self.callable_agents().any(|it| it == agent)
+    }
+
+    fn callable_agents(&self) -> impl Iterator<Item = &str> {
+        let schema = self.actions.get(Action::CALL_AGENT).map(Action::input_schema);
+        let names = schema.and_then(|schema| schema["properties"]["agent"]["enum"].as_array());
+        names.into_iter().flatten().filter_map(|name| name.as_str())
+    }
+
+    /// Changes or removes each action.
+    pub fn map_actions(mut self, change: impl FnMut(Action) -> Option<Action>) -> Self {
+        let actions = std::mem::take(&mut self.actions).into_values().filter_map(change);
+        Self { toolsets: Default::default(), ..self }.with_actions(actions)
+    }
+
+    /// All that its model is told before the conversation, but for the date.
+    pub fn system_prompt(&self) -> String {
+        crate::prompt::system(self, None)
     }
 
     /// Adds an action.
@@ -162,8 +213,8 @@ impl App {
     pub(crate) fn toolset(&self, origin: &Origin) -> &Toolset {
         let (role, in_chat) = (origin.requester.role, origin.surface == "chat");
         self.toolsets[role as usize][usize::from(in_chat)].get_or_init(|| {
-            let offered = self.actions().filter(|action| action.is_tool() && action.role() <= role);
-            let offered = offered.filter(|action| !action.0.unlisted && (in_chat || !action.0.chat_only));
+            let offered = self.actions().filter(|action| action.is_listed() && action.role() <= role);
+            let offered = offered.filter(|action| in_chat || !action.0.chat_only);
             let tools: Vec<_> = offered.map(Action::as_tool).collect();
             let json = serde_json::to_vec(&tools).expect("tools are JSON");
             Toolset { tools, digest: Sha256::digest(&json).into(), bytes: json.len() }

@@ -1,6 +1,9 @@
 //! The engine, and what it needs from the program around it.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
 
 use async_trait::async_trait;
 use parking_lot::RwLock;
@@ -11,7 +14,7 @@ use switchboard_store::{Schema, Store, Tx};
 use tokio::sync::{Notify, broadcast};
 use tokio_util::sync::CancellationToken;
 
-use crate::{App, Error, Limits, Person, Question, Result, live::Live, queue::node::Local};
+use crate::{App, Briefer, Error, Limits, Person, Question, Result, live::Live, queue::node::Local};
 
 /// The engine's tables.
 pub const SCHEMA: Schema = Schema { name: "engine", migrations: &[include_str!("../migrations/001.sql")] };
@@ -24,6 +27,7 @@ pub(crate) struct Shared {
     pub(crate) store: Store,
     pub(crate) models: Arc<dyn ModelSource>,
     pub(crate) mailbox: Arc<dyn Mailbox>,
+    pub(crate) briefer: OnceLock<Arc<dyn Briefer>>,
     pub(crate) limits: Limits,
     pub(crate) live: Live,
     pub(crate) local: Local,
@@ -83,6 +87,7 @@ impl Engine {
             store,
             models,
             mailbox,
+            briefer: OnceLock::new(),
             limits,
             live: Live::default(),
             local: Local::default(),
@@ -92,6 +97,11 @@ impl Engine {
             apps: RwLock::default(),
             installed: Notify::new(),
         }))
+    }
+
+    /// Has `briefer` prepare the agent of every run from now on. An engine has one.
+    pub fn brief_with(&self, briefer: Arc<dyn Briefer>) {
+        assert!(self.0.briefer.set(briefer).is_ok(), "an engine has one briefer");
     }
 
     /// The database.
@@ -155,6 +165,13 @@ impl Engine {
     /// Resolves when this process has handed its runs back, and open streams should end.
     pub async fn closed(&self) {
         self.0.closed.cancelled().await;
+    }
+
+    pub(crate) async fn model(&self, requester: &Person, agent: Option<&App>) -> Result<Arc<dyn Model>> {
+        match agent.and_then(|agent| agent.model.as_deref()) {
+            Some(name) => self.0.models.named_model(requester, name).await,
+            None => self.0.models.model(requester).await,
+        }
     }
 
     pub(crate) async fn post(&self, tx: &mut Tx, letter: Letter<'_>) -> Result<()> {

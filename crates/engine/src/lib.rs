@@ -11,6 +11,7 @@
 
 mod action;
 mod app;
+mod briefing;
 pub mod egress;
 mod engine;
 mod error;
@@ -36,6 +37,7 @@ mod worker;
 
 pub use action::{Action, Context, NoInput, TxGuard, input_from_pairs};
 pub use app::{App, Readiness};
+pub use briefing::{Assignment, Briefer, Briefing};
 pub use engine::{Change, Engine, Letter, Mailbox, ModelSource, SCHEMA, new_id};
 pub use error::{Error, ErrorKind, Result};
 pub use executor::{Called, Invocation, audit::AuditEntry};

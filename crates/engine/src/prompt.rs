@@ -24,7 +24,8 @@ const NOTE_ENTRIES: usize = 40;
 pub(crate) fn system(app: &App, date: Option<Date>) -> String {
     let instructions = Some(app.instructions().trim().to_owned()).filter(|text| !text.is_empty());
     let instructions = instructions.unwrap_or_else(|| format!("You are the assistant in {}.", app.name()));
-    [Some(instructions), date.map(today)].into_iter().flatten().collect::<Vec<_>>().join("\n\n")
+    let briefing = Some(app.briefing.clone()).filter(|text| !text.is_empty());
+    [Some(instructions), briefing, date.map(today)].into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }
 
 pub(crate) fn today(date: Date) -> String {

@@ -110,7 +110,7 @@ struct Found {
 }
 
 async fn tool_search(cx: Context, input: Search) -> Result<Vec<Found>> {
-    let app = cx.engine().app(cx.app())?;
+    let app = cx.agent.clone().map_or_else(|| cx.engine().app(cx.app()), Ok)?;
     let found = |tool: &Tool| Found { name: tool.name.clone(), description: text::one_line(&tool.description, 200) };
     Ok(best(&app.toolset(&cx.origin).tools, &input.query).into_iter().map(found).collect())
 }

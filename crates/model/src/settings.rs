@@ -63,14 +63,19 @@ impl ModelSettings {
             let provider = Provider::ALL.into_iter().find(|&provider| self.key(provider).is_some());
             return Ok(provider.and_then(|provider| Some((provider, provider.default_model()?))));
         };
-        let (prefix, name) = chosen.split_once('/').unwrap_or_default();
-        match Provider::ALL.into_iter().find(|provider| prefix.trim().eq_ignore_ascii_case(&provider.to_string())) {
-            Some(provider) if !name.is_empty() => Ok(Some((provider, name.trim_start()))),
-            _ => Err(SetupError::Invalid(format!(
+        match split_name(chosen) {
+            Some(named) => Ok(Some(named)),
+            None => Err(SetupError::Invalid(format!(
                 "AGENT_MODEL is `{chosen}`, but must be provider/model, where the provider is anthropic, openai, \
                  gemini or ollama. For an OpenAI-compatible server, use openai/MODEL and set OPENAI_BASE_URL."
             ))),
         }
+    }
+
+    /// Refuses a model's name that is not `provider/model`.
+    pub fn check_name(name: &str) -> Result<(), SetupError> {
+        let form = "a model is named provider/model, where the provider is anthropic, openai, gemini or ollama";
+        split_name(name).map(drop).ok_or_else(|| SetupError::Invalid(form.into()))
     }
 
     /// Where the chosen provider's key would be sent.
@@ -129,6 +134,12 @@ impl ModelSettings {
         let invalid = |value| SetupError::Invalid(format!("{name} is `{value}`, but must be {form}."));
         self.get(name).map(|value| parse(value).ok_or_else(|| invalid(value))).transpose()
     }
+}
+
+fn split_name(whole: &str) -> Option<(Provider, &str)> {
+    let (prefix, name) = whole.split_once('/').filter(|(_, name)| !name.is_empty())?;
+    let provider = Provider::ALL.into_iter().find(|provider| prefix.trim().eq_ignore_ascii_case(&provider.to_string()));
+    Some((provider?, name.trim_start()))
 }
 
 /// Reads `OLLAMA_HOST` as Ollama does: without a scheme, the host and the port are each optional.

@@ -57,6 +57,10 @@ impl Switchboard {
         cli::main(self)
     }
 
+    pub(crate) fn is_workspace(&self) -> bool {
+        matches!(self.root, Root::Dispatch)
+    }
+
     /// Every app, the root first.
     pub(crate) async fn into_apps(self, settings: &Settings) -> Result<Vec<App>> {
         match self.root {

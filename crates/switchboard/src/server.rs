@@ -12,7 +12,9 @@ use axum::serve::ListenerExt;
 use switchboard_channels::{self as channels, Channels, Outbox};
 use switchboard_engine::{Engine, Error, Limits, Node, NodeOptions, Result};
 use switchboard_store::{Location, Schema, Store};
-use switchboard_workspace::{self as workspace, Settings, models::Models, people::SignIn, vault::Vault};
+use switchboard_workspace::{
+    self as workspace, Settings, jobs, models::Models, people::SignIn, policy, resources::Resources, vault::Vault,
+};
 use tokio::{net::TcpListener, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 use url::Url;
@@ -85,12 +87,18 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
     let outbox = Outbox::default();
     let engine = Engine::new(store.clone(), models.clone(), Arc::new(outbox.clone()), limits(&settings)?);
 
+    let resources = Resources::open(&store, &vault, program.is_workspace()).await?;
+    engine.brief_with(Arc::new(resources.clone()));
+
     let mut apps = program.into_apps(&settings).await?;
-    let root = apps.remove(0).with_actions(vault.actions());
+    let root = apps
+        .remove(0)
+        .with_actions([vault.actions(), resources.workspace_actions(), policy::actions().into()].concat());
     apps.insert(0, root);
     let root_app = apps[0].id().to_owned();
     let channels = Channels::new(engine.clone(), outbox, &root_app, &settings, client)?;
-    let common_actions = workspace::common_actions();
+    let common_actions =
+        [workspace::common_actions(), resources.app_actions(), jobs::actions(&resources).into()].concat();
     apps.into_iter().for_each(|app| engine.install(app.with_actions(common_actions.iter().cloned())));
 
     let defaults = NodeOptions::default();
@@ -102,6 +110,9 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
     };
     let node = Node::start(&engine, options).await?;
     let messaging = (purpose == Purpose::Serve).then(|| channels.start(&node));
+    if purpose == Purpose::Serve {
+        tokio::spawn(jobs::keep_firing(engine.clone(), resources));
+    }
 
     let sign_in = SignIn::new(store, settings.get("SETUP_TOKEN"));
     let server = Arc::new(Server { engine, channels, settings, sign_in, models, drop_in, root_app, public_url });

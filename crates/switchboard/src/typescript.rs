@@ -154,7 +154,10 @@ mod tests {
     use schemars::generate::SchemaSettings;
     use serde_json::json;
     use switchboard_engine::{ThreadPage, ThreadView};
-    use switchboard_workspace::drop_in::TabEvent;
+    use switchboard_workspace::{
+        drop_in::TabEvent,
+        resources::{ListedResource, ResourceFile},
+    };
 
     use super::*;
 
@@ -187,6 +190,8 @@ mod tests {
         generator.subschema_for::<ThreadPage>();
         generator.subschema_for::<ThreadView>();
         generator.subschema_for::<TabEvent>();
+        generator.subschema_for::<ListedResource>();
+        generator.subschema_for::<ResourceFile>();
         let root = json!({"$defs": generator.take_definitions(true)});
         let definitions = Scope { root: &root, prefix: "" }.definitions();
         let expected = format!("// Generated from the Rust types by `{UPDATE}`.\n\n{}\n", definitions.trim_end());

@@ -3,8 +3,11 @@
 pub mod apps;
 pub mod drop_in;
 pub mod env_file;
+pub mod jobs;
 pub mod models;
 pub mod people;
+pub mod policy;
+pub mod resources;
 mod revision;
 pub mod runs;
 mod saved_text;
@@ -16,7 +19,8 @@ use switchboard_engine::Action;
 use switchboard_store::Schema;
 
 /// This crate's tables, which follow the engine's.
-pub const SCHEMAS: &[Schema] = &[people::SCHEMA, drop_in::SCHEMA, vault::SCHEMA];
+pub const SCHEMAS: &[Schema] =
+    &[people::SCHEMA, drop_in::SCHEMA, vault::SCHEMA, policy::SCHEMA, resources::SCHEMA, jobs::SCHEMA];
 
 /// The actions that every app of every server has.
 pub fn common_actions() -> Vec<Action> {

@@ -8,7 +8,7 @@ use std::{
 use switchboard_store::{Store, Target, Tx};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use crate::{Audience, Engine, Error, Person, Preview, Result};
+use crate::{App, Audience, Engine, Error, Person, Preview, Result};
 
 /// Who is calling, from where, and what the call may use.
 #[derive(Clone)]
@@ -19,6 +19,8 @@ pub struct Context {
     pub(crate) tx: Option<Arc<Mutex<Option<Tx>>>>,
     /// What an admin saw and approved, for a reviewed call.
     pub(crate) approved: Option<Arc<Preview>>,
+    /// The app as this run was briefed, if a model made the call.
+    pub(crate) agent: Option<Arc<App>>,
 }
 
 /// What all the calls of one run, or one request, have in common.
@@ -39,7 +41,7 @@ pub struct TxGuard(OwnedMutexGuard<Option<Tx>>);
 
 impl Context {
     pub(crate) fn new(origin: &Arc<Origin>, key: impl Into<String>) -> Self {
-        Self { origin: Arc::clone(origin), key: key.into(), tx: None, approved: None }
+        Self { origin: Arc::clone(origin), key: key.into(), tx: None, approved: None, agent: None }
     }
 
     /// The person whose rights the call has.

@@ -46,7 +46,7 @@ pub(crate) struct Definition {
     role: Role,
     hidden: bool,
     pub(crate) chat_only: bool,
-    pub(crate) unlisted: bool,
+    unlisted: bool,
     pub(crate) sensitive: bool,
     pub(crate) effect: Effect,
     pub(crate) timeout: Duration,
@@ -325,6 +325,11 @@ impl Action {
     /// Whether a model may call it.
     pub fn is_tool(&self) -> bool {
         !self.0.hidden
+    }
+
+    /// Whether a model is told of it.
+    pub fn is_listed(&self) -> bool {
+        self.is_tool() && !self.0.unlisted
     }
 
     pub(crate) fn as_tool(&self) -> Tool {

@@ -158,7 +158,7 @@ async fn read_result(cx: Context, input: ReadResult) -> Result<String> {
         .optional::<Bytes>(cx.store())
         .await?;
     let content = content.ok_or_else(|| missing(&input.id))?;
-    let window = cx.engine().0.models.model(cx.requester()).await?.context_window();
+    let window = cx.engine().model(cx.requester(), cx.agent.as_deref()).await?.context_window();
     // Room for the line that follows, or the page would itself be stored.
     let page_bytes = limits::page_bytes(window) - 200;
     Ok(page(&input.id, &String::from_utf8_lossy(&content), input.offset, page_bytes))

@@ -97,6 +97,9 @@ pub struct Input {
     /// The sender's address, in a thread that several people write in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sender: Option<String>,
+    /// The profile of that app that is asked, if it is not the app's own agent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<String>,
     /// The run that this one tries again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_of: Option<String>,
@@ -128,6 +131,9 @@ pub struct Response {
     pub usage: Usage,
     /// A digest of the model, instructions and tools. Its reasoning is valid only with the same ones.
     pub binding: u64,
+    /// The edition of the briefing that it answered to.
+    #[serde(default)]
+    pub edition: i64,
     /// The state of each processor after it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub processors: Vec<Value>,
@@ -186,6 +192,7 @@ impl Input {
             context: None,
             attachments: Vec::new(),
             sender: None,
+            profile: None,
             retry_of: None,
             callers: Vec::new(),
         }

@@ -72,7 +72,8 @@ impl Worker<'_> {
     pub(super) async fn plan(&self, id: &str) -> Plan {
         let journal = self.claim.journal();
         let entry = journal.entry(id);
-        let cx = Context::new(&self.claim.origin, id);
+        let mut cx = Context::new(&self.claim.origin, id);
+        cx.agent = Some(self.app.clone());
         let admitted =
             self.find(&entry.call.name).and_then(|action| executor::admit(action, entry.call.input.clone(), cx));
         let mut call = match (admitted, entry.deadline) {

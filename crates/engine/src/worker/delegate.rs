@@ -37,7 +37,9 @@ impl Worker<'_> {
         match result {
             Ok(None) => {
                 self.claim.stage(Event::Started { call: call.id().into(), deadline: None });
-                self.claim.stage_for_child(call.id(), Event::Input(Input::new(app, message)));
+                let profile = self.is_profile(app).then(|| app.into());
+                let app = if profile.is_some() { self.app.id() } else { app };
+                self.claim.stage_for_child(call.id(), Event::Input(Input { profile, ..Input::new(app, message) }));
                 return Err(Halt::Delegate { call_id: call.id().into(), app: app.into(), message: message.into() });
             }
             Ok(Some((answer, data))) => self.succeed(call, json!({"answer": answer}), data),
@@ -47,17 +49,25 @@ impl Worker<'_> {
     }
 
     pub(super) fn callee(&self, call: &Admitted) -> Result<Arc<App>> {
-        self.claim.engine().app(call.input["agent"].as_str().unwrap_or_default())
+        let agent = call.input["agent"].as_str().unwrap_or_default();
+        if self.is_profile(agent) { Ok(Arc::clone(&self.app)) } else { self.claim.engine().app(agent) }
+    }
+
+    fn is_profile(&self, agent: &str) -> bool {
+        self.app.profiles.iter().any(|profile| profile == agent)
     }
 
     fn check_delegation(&self, app: &str, message: &str) -> Result<()> {
-        self.claim.engine().app(app)?;
+        let is_profile = self.is_profile(app);
+        if !is_profile {
+            self.claim.engine().app(app)?;
+        }
         let mut chain: Vec<_> = self.claim.callers().iter().map(String::as_str).collect();
         // A relay is no agent of its own.
         chain
             .extend(self.claim.journal().chain(&self.claim.run.id).into_iter().filter(|_| self.app.remote().is_none()));
         let (path, limit) = (chain.join(" → "), self.claim.engine().0.limits.depth);
-        if chain.contains(&app) {
+        if chain.contains(&app) && !is_profile {
             Err(Error::invalid(format!("delegation would go in a circle: {path} → {app}")))
         } else if chain.len() >= limit {
             Err(Error::invalid(format!("a chain of delegations can have {limit} agents: {path} → {app}")))

@@ -22,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::{
-    App, Engine, Error,
+    App, Assignment, Briefing, Engine, Error,
     ledger::Event,
     limits,
     queue::{self, HandBack, Run, RunKind},
@@ -63,6 +63,8 @@ impl Halt {
 struct Worker<'a> {
     claim: &'a mut Claim,
     app: Arc<App>,
+    /// Of the briefing that made `app`.
+    edition: i64,
     shutdown: CancellationToken,
     conversation: Option<respond::Conversation>,
     /// The model's, which decides how much of a result it is shown.
@@ -109,7 +111,10 @@ async fn attempt(claim: &mut Claim, shutdown: CancellationToken) -> crate::Resul
     };
     let app = take_up(claim);
     let halt = match started.and(app) {
-        Ok(app) => Worker { claim, app, shutdown, conversation: None, context_window: None }.run().await.unwrap_err(),
+        Ok(app) => Worker { claim, app, edition: 0, shutdown, conversation: None, context_window: None }
+            .run()
+            .await
+            .unwrap_err(),
         Err(halt) => halt,
     };
     let mut tx = match halt {
@@ -165,6 +170,7 @@ fn signalled(stop: &CancellationToken, shutdown: &CancellationToken) -> impl Fut
 impl Worker<'_> {
     async fn run(mut self) -> Flow<Infallible> {
         self.hear_answers().await?;
+        self.brief().await?;
         loop {
             let unfinished: Vec<_> =
                 self.claim.journal().unfinished(&self.claim.run.id).map(|it| it.id.clone()).collect();
@@ -178,6 +184,26 @@ impl Worker<'_> {
                 (true, Some(_)) => self.relay()?,
             }
         }
+    }
+
+    /// The first response fixes the edition, so that what a model was sent is not rewritten when its run resumes.
+    async fn brief(&mut self) -> Flow {
+        let Claim { run, origin, .. } = &*self.claim;
+        let needs_model = run.kind != RunKind::Call && self.app.remote().is_none();
+        let Some(briefer) = origin.engine.0.briefer.get().filter(|_| needs_model) else { return Ok(()) };
+        let briefing = briefer.brief(Assignment {
+            app: &self.app,
+            requester: &origin.requester,
+            audience: run.audience,
+            is_delegated: run.kind == RunKind::Child,
+            profile: self.claim.input().profile.as_deref(),
+            edition: self.claim.last_response().map(|response| response.edition),
+        });
+        let briefed = Self::unless_signalled(self.signalled(), briefing).await?;
+        let Briefing { app, edition } =
+            briefed.map_err(|error| if error.is_refusal() { Halt::fail(error) } else { error.into() })?;
+        (self.app, self.edition) = (app, edition);
+        Ok(())
     }
 
     fn check_signals(&self) -> Flow {

@@ -101,7 +101,7 @@ impl Worker<'_> {
     }
 
     pub(super) async fn model(&self) -> Result<Arc<dyn Model>> {
-        self.claim.engine().0.models.model(&self.claim.origin.requester).await
+        self.claim.engine().model(&self.claim.origin.requester, Some(&self.app)).await
     }
 
     fn check_budget(&self) -> Flow {
@@ -244,7 +244,14 @@ impl Worker<'_> {
         let processors = processors.iter().map(|processor| processor.save()).collect::<Result<_, _>>();
         let processors = processors.map_err(|error| Halt::fail(format!("a processor's state is not JSON: {error}")))?;
         let earlier_calls = self.claim.journal().calls_of(&self.claim.run.id).count();
-        self.claim.stage(Event::Response(Response { blocks, earlier_calls, usage, binding, processors }));
+        self.claim.stage(Event::Response(Response {
+            blocks,
+            earlier_calls,
+            usage,
+            binding,
+            edition: self.edition,
+            processors,
+        }));
         Ok(ending.or_else(|| self.looping().map(Ending::Failed)))
     }
 

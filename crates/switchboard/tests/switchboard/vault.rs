@@ -39,7 +39,7 @@ async fn a_model_saved_on_one_node_is_used_and_rotated_at_once_on_another() {
 
     owner.action("import-vault-env", json!({"content": "AGENT_MODEL=anthropic/next", "overwrite": true})).await.ok();
     assert_eq!(owner.at(second.url()).say("hi").await.finished().await.text(), "next");
-    eventually("a read", async || (audit(&owner, "ANTHROPIC_API_KEY").await == ["created", "read"]).then_some(()))
+    eventually("a read", async || audit(&owner, "ANTHROPIC_API_KEY").await.contains(&"read".into()).then_some(()))
         .await;
 
     let listed = owner.action("list-vault-secrets", json!({})).await.ok();

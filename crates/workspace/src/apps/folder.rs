@@ -92,9 +92,7 @@ pub(super) fn read_text(path: &Path) -> Result<String> {
         return Err(refuse(&format!("it is over the limit of {} MB", FILE_BYTES >> 20)));
     }
     match fs::read_to_string(path) {
-        Ok(text) if !text.contains('\0') => {
-            Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
-        }
+        Ok(text) if !text.contains('\0') => Ok(crate::saved_text::normalize(&text)),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
         Err(error) if error.kind() != ErrorKind::InvalidData => Err(refuse(&error.to_string())),
         _ => Err(refuse("it is not UTF-8 text; save it as UTF-8")),

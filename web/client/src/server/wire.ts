@@ -128,6 +128,7 @@ export type ChatEvent = {
   input: unknown;
   app: string;
   decider: Decider;
+  preview?: Preview | null;
   expiresAt: number;
 } | {
   type: "outcome_unknown";
@@ -183,6 +184,16 @@ export type ToolDone = {
 /** Who approves a call. */
 export type Decider = "requester" | "admin";
 
+/** What a call would change. */
+export type Preview = {
+  /** The change in one line, with whatever about it the two texts do not show. */
+  title: string;
+  /** The target now, if it exists. */
+  before: string | null;
+  /** The target afterwards, unless it is deleted. */
+  after: string | null;
+};
+
 /** How a question was closed. */
 export type Answer = "approved" | "rejected" | "happened" | "retry" | "skip" | "expired";
 
@@ -207,4 +218,25 @@ export type TabEvent = {
   type: "navigate";
   /** A path of the tab's own site. */
   path: string;
+};
+
+/** A file that an app has for a person. */
+export type ListedResource = {
+  path: string;
+  scope: Scope;
+  version: number;
+  summary: string;
+  /** No narrower scope replaces it. */
+  applies: boolean;
+};
+
+/** Who a resource is for, from the widest to the narrowest. */
+export type Scope = "workspace" | "shared" | "personal";
+
+/** A file, with its text. */
+export type ResourceFile = {
+  path: string;
+  scope: Scope;
+  version: number;
+  content: string;
 };

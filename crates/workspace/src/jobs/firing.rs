@@ -1,0 +1,85 @@
+//! A firing is one commit, which queues the run and moves the job's next time on. So it happens once, on one node.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use switchboard_engine::{Engine, Error, Person, Result, Submitted, Turn};
+use switchboard_store::{Tx, sql};
+
+use super::{JobFile, SURFACE};
+use crate::resources::Resources;
+
+/// The longest sleep, since the clock may be set, or another node may save a job and then die.
+const LONGEST_SLEEP: Duration = Duration::from_secs(5);
+/// When another node holds the row that is due.
+const SHORTEST_SLEEP: Duration = Duration::from_millis(50);
+
+#[derive(Deserialize)]
+pub(super) struct Job {
+    id: String,
+    path: String,
+    app: String,
+    creator: String,
+    content: String,
+    last_run: Option<String>,
+}
+
+/// Fires jobs as they fall due, until the engine closes.
+pub async fn keep_firing(engine: Engine, resources: Resources) {
+    let mut edits = resources.revision().watch();
+    loop {
+        let sleep = fire_next(&engine).await.unwrap_or_else(|error| {
+            tracing::warn!(%error, "cannot fire jobs");
+            LONGEST_SLEEP
+        });
+        tokio::select! {
+            biased;
+            () = engine.closed() => return,
+            _ = tokio::time::timeout(sleep, edits.changed()) => {}
+        }
+    }
+}
+
+/// Fires one job if any is due, and returns how long there is nothing to do.
+async fn fire_next(engine: &Engine) -> Result<Duration> {
+    let query = "SELECT next_at - {now} FROM jobs WHERE next_at IS NOT NULL ORDER BY next_at LIMIT 1";
+    if let wait @ 1.. = sql!(query).optional(engine.store()).await?.unwrap_or(i64::MAX) {
+        return Ok(LONGEST_SLEEP.min(Duration::from_millis(wait as u64)));
+    }
+    let mut tx = engine.store().begin().await?;
+    let query = "SELECT id, path, app, creator, content, last_run, {now} FROM jobs WHERE next_at <= {now}
+                 ORDER BY next_at LIMIT 1 {skip_locked}";
+    let Some((job, now)) = sql!(query).optional::<(Job, i64)>(&mut tx).await? else { return Ok(SHORTEST_SLEEP) };
+    let problem = match job.fire(engine, &mut tx).await {
+        Err(error) if !error.is_refusal() => return Err(error),
+        fired => fired.err().map(|refusal| format!("A firing was skipped: {refusal}")),
+    };
+    // Counting from now makes one catch-up of all the firings that were missed.
+    let next_at = JobFile::parse(&job.content).ok().and_then(|file| file.schedule.next_after(now));
+    let query = "UPDATE jobs SET next_at = $2, fired_at = $3, problem = $4 WHERE id = $1";
+    sql!(query, job.id, next_at, now, problem).execute(&mut tx).await?;
+    tx.commit().await?;
+    Ok(Duration::ZERO)
+}
+
+impl Job {
+    /// Queues a run. The caller has locked the job's row.
+    pub(super) async fn fire(&self, engine: &Engine, tx: &mut Tx) -> Result<Submitted> {
+        let creator = Person::active(&mut *tx, &self.creator).await?;
+        let creator = creator.ok_or_else(|| Error::conflict("the job's creator was deactivated"))?;
+        // A Retry is a new run in the same thread.
+        let query = "SELECT 1 FROM runs WHERE finished_at IS NULL AND surface = $2
+                     AND thread_id = (SELECT thread_id FROM runs WHERE id = $1)";
+        if sql!(query, self.last_run, SURFACE).optional::<i64>(&mut *tx).await?.is_some() {
+            return Err(Error::conflict("the job's last run has not ended"));
+        }
+        let context =
+            format!("This is a firing of the scheduled job {}. Do the task now; nobody is there to ask.", self.path);
+        let turn = Turn::new(&self.app, &creator, SURFACE, JobFile::parse(&self.content)?.prompt);
+        let submitted = engine.submit(tx, Turn { context: Some(&context), ..turn }).await?;
+        sql!("UPDATE jobs SET last_run = $2, problem = NULL WHERE id = $1", self.id, submitted.run_id)
+            .execute(tx)
+            .await?;
+        Ok(submitted)
+    }
+}
