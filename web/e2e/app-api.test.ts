@@ -100,6 +100,28 @@ test("the agent sees this tab's screen, and navigates this tab alone", async () 
   expect(new URL(other.page.url()).pathname).toBe("/");
 });
 
+test("a key of the screen that was set before a reload can be cleared after it", async () => {
+  const { page, model, say, until } = await openApp();
+  await Promise.all([
+    page.waitForResponse("**/application-state/invoice"),
+    page.evaluate(() => window.agent.setClientAppState("invoice", "INV-7")),
+  ]);
+  await page.reload();
+  await page.evaluate(() => window.agent.setClientAppState("invoice", null));
+  await say("What is open?");
+  await until();
+  expect(model.lastHeard()).not.toContain("INV-7");
+});
+
+test("a chat with no CLI tab says why it cannot take a code request, and keeps it", async () => {
+  const { page, model, send, alert, composer } = await openApp({ view: "page" });
+  await composer.waitFor();
+  await send({ message: "Add a column", type: "code" });
+  await textOf(alert).toContain("need the CLI tab");
+  await valueIn(composer).toBe("Add a column");
+  expect([await page.locator(".turn").count(), model.requests]).toEqual([0, []]);
+});
+
 test("Ctrl-I brings the selected text to the chat", async () => {
   const { page, model, composer, say, until, button } = await openApp({ props: { defaultOpen: false } });
   await page.locator("#prose").selectText();

@@ -74,6 +74,16 @@ test("of two approvals, across a restart, only the approved call runs", async ()
   expect(await owner.action("list-refunds")).toEqual([refund("A-2").input]);
 });
 
+test("text that cannot be drawn does not hide the approval that follows it", async () => {
+  const errors = [];
+  const { model, say, button, reply } = await openApp({ server: REFUNDS, view: "panel", errors });
+  model.reply(`${">".repeat(20_000)} deep`, refund("A-1"));
+  await say("Refund it");
+  await button("Approve").waitFor();
+  expect(await reply()).toContain("could not be shown");
+  expect(errors.splice(0)).toEqual([expect.stringContaining("call stack")]);
+});
+
 test("a member waits for an admin, in the chat and in a direct call", async () => {
   const before = async ({ page, owner }) => signIn(page.context(), await owner.invite("member@example.test"));
   const { page, model, owner, say, until, button } = await openApp({ server: REFUNDS, view: "panel", before });

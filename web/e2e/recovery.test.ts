@@ -110,3 +110,59 @@ test("a missing model says how to add one, and Retry then answers", async () => 
   await until();
   expect(await page.locator(".bubble").allInnerTexts()).toEqual(["Hello"]);
 });
+
+test("a hidden browser tab holds no stream, and catches up when it is shown", async () => {
+  const streams = new Set();
+  const before = ({ site }) =>
+    site.server.on("request", ({ url }, response) => {
+      if (!url.includes("/events")) return;
+      streams.add(response);
+      response.on("close", () => streams.delete(response));
+    });
+  const { page, model, say, until, reply } = await openApp({ before });
+  const setHidden = (value) =>
+    page.evaluate((value) => {
+      Object.defineProperty(document, "hidden", { value, configurable: true });
+      document.dispatchEvent(new Event("visibilitychange"));
+    }, value);
+  const rest = gate();
+  model.reply("one", rest, " two");
+  await say("Count");
+  await expect.poll(reply).toBe("one");
+  await setHidden(true);
+  await expect.poll(() => streams.size).toBe(0);
+  rest.open();
+  await setHidden(false);
+  await until();
+  expect(await reply()).toBe("one two");
+});
+
+test("a thread whose reading fails while the connection stays up is read again", async () => {
+  const { page, say, until } = await openApp();
+  await say("Hello");
+  await until();
+  await page.route("**/agent-chat/threads/*", (route) => route.abort(), { times: 4 });
+  await page.reload();
+  await until();
+});
+
+test("a new chat's draft survives a reload, whatever another browser tab has done", async () => {
+  const { page, site, say, until, button, composer } = await openApp();
+  await say("Hello");
+  await until();
+  const other = chatOn(await page.context().newPage());
+  await other.page.goto(site.url);
+  await other.until();
+  await button("New chat").click();
+  await composer.fill("Half a thought");
+  await other.button("New chat").click();
+  // Under automation every page has the focus, so the return to this one is announced by hand.
+  await page.evaluate(() => dispatchEvent(new Event("focus")));
+  await page.reload();
+  await valueIn(composer).toBe("Half a thought");
+});
+
+test("a backend that answers with its sign-in page in place of a token means an ended session", async () => {
+  const before = ({ page }) => page.exposeFunction("getToken", () => "<!doctype html>\n<h1>Sign in</h1>");
+  await textOf((await openApp({ before })).alert).toContain("Your session has ended");
+});

@@ -33,6 +33,21 @@ test("it opens beside the page, resizes, and keeps its state across a reload", a
   expect(await button("Toggle agent").getAttribute("aria-expanded")).toBe("false");
 });
 
+test.each(["display: flex", "display: grid; grid-template-columns: 200px 1fr"])(
+  "an app that its parent lays out with %s keeps that layout beside the sidebar",
+  async (layout) => {
+    const { page, button, composer } = await openApp({ props: { defaultOpen: false } });
+    await page.locator("#root").evaluate((root, layout) => {
+      root.style.cssText = layout;
+      root.querySelector("main").style.flex = "1";
+    }, layout);
+    const closed = await page.getByRole("main").boundingBox();
+    await button("Toggle agent").click();
+    await composer.waitFor();
+    expect(await page.getByRole("main").boundingBox()).toEqual({ ...closed, width: closed.width - 380 });
+  },
+);
+
 test("its props set the side, the width, the greeting and the suggestions", async () => {
   const props = {
     position: "left",

@@ -23,6 +23,25 @@ export function shared(start: () => () => void): () => () => void {
   };
 }
 
+/**
+ * Runs `work` whenever the page comes into view, until the result is called. Over HTTP/1.1 all of a site's tabs share six
+ * connections, so a hidden tab must hold no stream.
+ */
+export function whileVisible(work: (signal: AbortSignal) => void): () => void {
+  let running: AbortController | undefined;
+  const update = (): void => {
+    running?.abort();
+    running = new AbortController();
+    if (!document.hidden) work(running.signal);
+  };
+  update();
+  const stop = listen(document, "visibilitychange", update);
+  return () => {
+    stop();
+    running?.abort();
+  };
+}
+
 /** Storage throws where it is blocked or full. The chat then works without it. */
 export function tryStorage<T>(use: () => T): T | undefined {
   try {

@@ -3,16 +3,18 @@ import { Store } from "./store.ts";
 
 const PREFIX = "switchboard:";
 
-/** A store that survives a reload. While `isEmpty` holds, it takes no room in storage. */
-export function savedStore<T extends object>(name: string, initial: T, isEmpty?: (value: T) => boolean): Store<T> {
+/** A store that survives a reload. `toSaved` picks what is kept of a value, which may be nothing. */
+export function savedStore<T extends object>(
+  name: string,
+  initial: T,
+  toSaved = (value: T): T | undefined => value,
+): Store<T> {
   const key = PREFIX + name;
   const store = new Store(initial);
   store.patch(tryStorage(() => JSON.parse(localStorage.getItem(key) ?? "{}")));
   store.subscribe(() => {
-    const value = store.get();
-    tryStorage(() =>
-      isEmpty?.(value) ? localStorage.removeItem(key) : localStorage.setItem(key, JSON.stringify(value)),
-    );
+    const value = toSaved(store.get());
+    tryStorage(() => (value ? localStorage.setItem(key, JSON.stringify(value)) : localStorage.removeItem(key)));
   });
   return store;
 }

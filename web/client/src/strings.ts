@@ -102,6 +102,7 @@ export const english = {
   terminalClosed: "The program has ended.",
   terminalOff:
     "Code changes need the terminal, which is open only to an admin of a server started with “switchboard serve --dev” on this computer.",
+  terminalAbsent: "Code changes need the CLI tab, which this chat does not have. The request was not sent.",
   terminalEmpty:
     "No coding CLI was found. Install Claude Code, Codex, Gemini CLI or OpenCode, or name another in TERMINAL_COMMANDS.",
   notSent: "This request was not sent:",

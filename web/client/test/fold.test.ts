@@ -93,3 +93,11 @@ test("delegated calls nest to any depth", () => {
   );
   expect(parts).toMatchObject([{ id: "a", children: [{ id: "b", children: [{ id: "c", result: 7 }] }] }]);
 });
+
+test("an answer to a question of an earlier run shows nothing, and the run goes on", () => {
+  const events = [
+    { type: "answered", id: "earlier", answer: "happened" },
+    { type: "text", text: "Sent." },
+  ];
+  expect(foldAll(numbered(events))).toMatchObject({ status: "running", parts: [{ text: "Sent." }] });
+});

@@ -3,7 +3,7 @@ import { text } from "../config.ts";
 import { AgentError, toAgentError } from "../server/http.ts";
 import type { Answer, Feedback } from "../server/wire.ts";
 import { Store } from "../store.ts";
-import { addToDraft, type ChatFile, type Content, type Draft, emptyDraft, isSame, joined } from "./draft.ts";
+import { type ChatFile, type Content, type Draft, isSame, joined, noContent, takeBack } from "./draft.ts";
 import { emptyReply, isOver, type Question, type Reply } from "./fold.ts";
 
 const MAX_FILE_MB = 10;
@@ -72,15 +72,18 @@ export abstract class Conversation {
   /** Sends what is in the composer. */
   submit(): Promise<void> {
     const { unsent, ...content } = this.draft.get();
-    this.draft.patch(emptyDraft);
+    // Whatever else came back to the composer has been changed or removed by now.
+    this.draft.patch({ unsent: unsent.filter((message) => !message.returned || isSame(message, content)) });
     return this.send(content);
   }
 
   /** Shows the message at once. If it cannot be sent, it goes back to the composer. */
   async send(content: Content): Promise<void> {
-    const { unsent } = this.draft.get();
-    const turnId = unsent && isSame(unsent, content) ? unsent.turnId : newId();
-    this.draft.patch({ unsent: { ...content, turnId } });
+    const draft = this.draft.get();
+    const turnId = draft.unsent.find((message) => isSame(message, content))?.turnId ?? newId();
+    const message = { ...content, turnId };
+    const others = (): Draft["unsent"] => this.draft.get().unsent.filter((other) => other.turnId !== turnId);
+    this.draft.patch({ ...(isSame(draft, content) && noContent), unsent: [...others(), message] });
     const turn: Turn = {
       ...emptyReply,
       key: turnId,
@@ -91,10 +94,10 @@ export abstract class Conversation {
     };
     this.setTurns((turns) => (turns.some(({ key }) => key === turnId) ? turns : [...turns, turn]));
     if (await this.attempt(() => this.deliver(turn))) {
-      if (this.draft.get().unsent?.turnId === turnId) this.draft.patch({ unsent: undefined });
+      this.draft.patch({ unsent: others() });
     } else {
       this.setTurns((turns) => turns.filter((other) => other.key !== turnId || other.runId));
-      addToDraft(this.draft, content);
+      takeBack(this.draft, message);
     }
   }
 

@@ -15,33 +15,68 @@ export interface Content {
   files: ChatFile[];
 }
 
-export interface Draft extends Content {
-  /** Sent but not acknowledged. It may have arrived, so the same content goes again under the same id. */
-  unsent?: Content & { turnId: string };
+/** A message that was sent but not acknowledged. It may have arrived, so the same content goes again under the same id. */
+export interface Unsent extends Content {
+  turnId: string;
+  /** It is back in the composer, where the person may have changed or removed it. */
+  returned?: boolean;
 }
 
-export const emptyDraft: Draft = { text: "", context: undefined, quote: undefined, files: [] };
+export interface Draft extends Content {
+  /** Oldest first. */
+  unsent: Unsent[];
+}
+
+export const noContent: Content = { text: "", context: undefined, quote: undefined, files: [] };
+
+export const emptyDraft: Draft = { ...noContent, unsent: [] };
 
 export const joined = (...texts: (string | undefined)[]): string => texts.filter(Boolean).join("\n\n");
 
-export const isSame = (a: Content, b: Content): boolean =>
-  a.text === b.text && a.files.map((file) => file.id).join() === b.files.map((file) => file.id).join();
+export const isEmpty = ({ text, quote, files }: Content): boolean => !(text || quote || files.length);
 
-/** Puts content in the composer, ahead of whatever is there. */
-export function addToDraft(draft: Store<Draft>, content: Content): void {
+const identity = ({ text, context, quote, files }: Content): string =>
+  JSON.stringify([text, context || "", quote || "", files.map((file) => file.id)]);
+
+export const isSame = (a: Content, b: Content): boolean => identity(a) === identity(b);
+
+/** `present` with `added` at its start, or after `lead` if it starts with that. It is not added twice. */
+function insert(added = "", present = "", lead = ""): string {
+  if (`\n\n${present}\n\n`.includes(`\n\n${added}\n\n`)) return present;
+  const at = present.startsWith(lead) ? lead.length : 0;
+  return joined(present.slice(0, at), added, present.slice(at).replace(/^\n\n/, ""));
+}
+
+/** Puts content in the composer, ahead of whatever is there but `lead`. */
+export function addToDraft(draft: Store<Draft>, content: Content, lead?: string): void {
   const now = draft.get();
-  const once = (added = "", present = ""): string => (present.startsWith(added) ? present : joined(added, present));
   draft.patch({
-    text: once(content.text, now.text),
-    context: once(content.context, now.context) || undefined,
-    quote: now.quote ?? content.quote,
+    text: insert(content.text, now.text, lead),
+    context: insert(content.context, now.context) || undefined,
+    quote: insert(content.quote, now.quote) || undefined,
     files: [...content.files.filter(({ id }) => !now.files.some((file) => file.id === id)), ...now.files],
   });
 }
 
+/** Puts a message that was not acknowledged back in the composer, after those that came back before it. */
+export function takeBack(draft: Store<Draft>, message: Unsent): void {
+  const { unsent } = draft.get();
+  addToDraft(draft, message, joined(...unsent.map(({ returned, text }) => (returned ? text : ""))));
+  draft.patch({ unsent: unsent.map((each) => (each === message ? { ...each, returned: true } : each)) });
+}
+
+/** A file that travels inside its message would fill the browser's storage, and the text would not be saved. */
+const withoutInlineFiles = <C extends Content>(content: C): C => ({
+  ...content,
+  files: content.files.filter(({ url }) => !url),
+});
+
 export function savedDraft(name: string): Store<Draft> {
-  const draft = savedStore(name, emptyDraft, (now) => !(now.text || now.quote || now.files.length || now.unsent));
-  const { unsent, text } = draft.get();
-  if (unsent && !text) addToDraft(draft, unsent);
+  const draft = savedStore(name, emptyDraft, (now) =>
+    isEmpty(now) && now.unsent.every(({ returned }) => returned)
+      ? undefined
+      : { ...withoutInlineFiles(now), unsent: now.unsent.map(withoutInlineFiles) },
+  );
+  for (const message of draft.get().unsent) if (!message.returned) takeBack(draft, message);
   return draft;
 }

@@ -1,6 +1,7 @@
 import { useCallback, useEffect, useState } from "react";
-import { config } from "../config.ts";
+import { config, text } from "../config.ts";
 import { connect } from "../server/connection.ts";
+import { AgentError } from "../server/http.ts";
 import { useSelected, useStore } from "../store.ts";
 import { addToDraft } from "./draft.ts";
 import { currentSession, mounted } from "./session.ts";
@@ -27,7 +28,8 @@ export function sendToAgentChat(request: AgentChatMessage): string {
   const { message, context, newTab, background = false, openSidebar = true, type } = request;
   const submit = request.submit ?? config.get().submit ?? true;
   const session = currentSession();
-  if (type === "code") {
+  const isCode = type === "code";
+  if (isCode && session.panels) {
     session.view.patch({ mode: "cli", code: { message, context, submit } });
     if (openSidebar) sidebarChoice.patch({ open: true });
     return "cli";
@@ -35,7 +37,8 @@ export function sendToAgentChat(request: AgentChatMessage): string {
   const id = newTab || background ? session.create(background) : session.tabs.get().active;
   const conversation = session.conversation(id);
   const content = { text: message, context, files: [] };
-  if (submit) void conversation.send(content);
+  if (isCode) conversation.state.patch({ problem: new AgentError(text("terminalAbsent"), 400) });
+  if (submit && !isCode) void conversation.send(content);
   else addToDraft(conversation.draft, content);
   if (!background && openSidebar) {
     sidebarChoice.patch({ open: true });

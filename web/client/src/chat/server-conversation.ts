@@ -1,4 +1,4 @@
-import { shared } from "../browser.ts";
+import { shared, whileVisible } from "../browser.ts";
 import { invoke } from "../server/actions.ts";
 import { AgentError, backOff, request, toAgentError } from "../server/http.ts";
 import { saveScreen } from "../server/screen.ts";
@@ -34,6 +34,7 @@ export class ServerConversation extends Conversation {
   /** Sends and reads take turns, so that a read never finds a run whose send is still waiting for its id. */
   #queue: Promise<unknown> = Promise.resolve();
   #refreshQueued = false;
+  #failedReads = 0;
   #watching?: AbortSignal;
   #following?: { key: string; signal: AbortSignal };
 
@@ -48,12 +49,12 @@ export class ServerConversation extends Conversation {
     this.state.patch({ loading: started });
   }
 
-  override readonly watch = shared(() => {
-    const watching = new AbortController();
-    this.#watching = watching.signal;
-    this.refresh();
-    return () => watching.abort();
-  });
+  override readonly watch = shared(() =>
+    whileVisible((signal) => {
+      this.#watching = signal;
+      this.refresh();
+    }),
+  );
 
   #inOrder<T>(work: () => Promise<T>): Promise<T> {
     const result = this.#queue.then(work);
@@ -75,14 +76,24 @@ export class ServerConversation extends Conversation {
       this.#refreshQueued = false;
       try {
         this.#merge(await this.#page(`limit=${FIRST_PAGE}`));
+        this.#failedReads = 0;
       } catch (error) {
         const problem = toAgentError(error);
         if (problem.status === 404) this.#merge({ runs: [] });
-        // The connection shows these two itself, and reads again when it is back.
-        else if (problem.status !== 0 && problem.status !== 401) this.state.patch({ problem, loading: false });
+        else if (problem.status === 0) void this.#readAgain();
+        // The connection shows an ended session itself, and reads again when it is back.
+        else if (problem.status !== 401) this.state.patch({ problem, loading: false });
       }
       void this.#follow();
     });
+  }
+
+  /** One request can be lost while the connection stays up, and nothing else would then ask again. */
+  async #readAgain(): Promise<void> {
+    const signal = this.#watching;
+    if (!signal) return;
+    await backOff(this.#failedReads++, signal);
+    if (!signal.aborted) this.refresh();
   }
 
   #start(): void {

@@ -1,10 +1,10 @@
-import { inBrowser, newId } from "../browser.ts";
+import { inBrowser, listen, newId } from "../browser.ts";
 import type { AgentChatRuntime } from "../runtimes/runtime.ts";
 import { forgetSaved, savedStore } from "../saved.ts";
 import { type Notice, onNotice, personal } from "../server/connection.ts";
 import { Store } from "../store.ts";
 import { type Conversation, isBusy } from "./conversation.ts";
-import { savedDraft } from "./draft.ts";
+import { isEmpty, savedDraft } from "./draft.ts";
 import { RuntimeConversation } from "./runtime-conversation.ts";
 import { ServerConversation } from "./server-conversation.ts";
 
@@ -32,6 +32,8 @@ export class Session {
   readonly view = new Store<{ mode?: "chat" | "cli"; wantsFocus?: boolean; code?: CodeRequest }>({});
   /** The threads with an unfinished turn. */
   readonly activity = new Store({ busy: [] as string[] });
+  /** How many of the components that show this session can open the CLI tab. */
+  panels = 0;
   readonly #conversations = new Map<string, Conversation>();
 
   constructor(
@@ -44,6 +46,8 @@ export class Session {
     if (!inBrowser) return;
     if (!this.tabs.get().active) this.tabs.set(blankTabs());
     onNotice((notice) => this.#receive(notice));
+    // Browser tabs share one storage. The one in use saves again, so that a reload brings back its own chats.
+    listen(window, "focus", () => this.tabs.patch({}));
   }
 
   conversation(id: string): Conversation {
@@ -90,8 +94,8 @@ export class Session {
   /** Whether a tab has had nothing sent from it or typed in it. */
   #isBlank(id: string): boolean {
     const { state, draft } = this.conversation(id);
-    const { text, files } = draft.get();
-    return this.tabs.get().fresh.includes(id) && !state.get().turns.length && !text && !files.length;
+    const { turns, uploads } = state.get();
+    return this.tabs.get().fresh.includes(id) && !turns.length && !uploads.length && isEmpty(draft.get());
   }
 
   /** Brings a thread to the front, in place of a blank tab if that is what shows. */

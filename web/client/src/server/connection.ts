@@ -1,4 +1,4 @@
-import { listen, shared } from "../browser.ts";
+import { shared, whileVisible } from "../browser.ts";
 import { forgetSaved, savedStore } from "../saved.ts";
 import { Store } from "../store.ts";
 import { AgentError, apiUrl, backOff, forgetToken, request } from "./http.ts";
@@ -35,7 +35,7 @@ export function resetAgent(): void {
   forgetToken();
   connection.set({});
   forgetPerson();
-  if (stream) restart();
+  if (disconnect) restart();
 }
 
 let personId: string | undefined;
@@ -66,22 +66,18 @@ async function follow(signal: AbortSignal): Promise<void> {
   }
 }
 
-let stream: AbortController | undefined;
+let disconnect: (() => void) | undefined;
 
 function restart(): void {
-  stream?.abort();
-  stream = new AbortController();
-  // Over HTTP/1.1 all tabs share six connections, so a hidden tab gives its own up.
-  if (!document.hidden) void follow(stream.signal);
+  disconnect?.();
+  disconnect = whileVisible(follow);
 }
 
 /** Keeps the tab's one stream of changes open until the returned function is called. */
 export const connect: () => () => void = /* @__PURE__ */ shared(() => {
   restart();
-  const stop = listen(document, "visibilitychange", restart);
   return () => {
-    stop();
-    stream?.abort();
-    stream = undefined;
+    disconnect?.();
+    disconnect = undefined;
   };
 });

@@ -61,9 +61,12 @@ async function send(path: string, options: RequestOptions): Promise<Response> {
   if (json !== undefined) headers["content-type"] = "application/json";
   const { getToken } = config.get();
   if (getToken) {
-    token ??= getToken();
     try {
-      headers.authorization = `Bearer ${await token}`;
+      token ??= getToken();
+      const secret = (await token)?.trim();
+      // A backend may answer someone who is signed out with its sign-in page, which no header can hold.
+      if (!/^[!-~]+$/.test(secret ?? "")) throw new Error("not a token");
+      headers.authorization = `Bearer ${secret}`;
     } catch (error) {
       forgetToken();
       throw error instanceof TypeError

@@ -20,7 +20,9 @@ let saving: Promise<unknown> = Promise.resolve();
 
 /** Tells the agent what is on screen, under `navigation`, `selection` or a key of your own. `null` clears the key. */
 export function setClientAppState(key: "navigation" | "selection" | (string & {}), value: unknown): void {
-  if (!inBrowser || JSON.stringify(screen.get()[key] ?? null) === JSON.stringify(value ?? null)) return;
+  // A key that this page has not set may be on the server from before a reload.
+  const now = screen.get();
+  if (!inBrowser || (key in now && JSON.stringify(now[key] ?? null) === JSON.stringify(value ?? null))) return;
   screen.patch({ [key]: value ?? undefined });
   if (connection.get().server) saveQuietly();
 }

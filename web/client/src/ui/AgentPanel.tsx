@@ -3,7 +3,7 @@ import { useText } from "../config.ts";
 import { connection } from "../server/connection.ts";
 import { useSelected } from "../store.ts";
 import { Surface } from "./AgentChatSurface.tsx";
-import { type ChatProps, useSession } from "./AssistantChat.tsx";
+import { type ChatProps, usePanelSession } from "./AssistantChat.tsx";
 import { CliTab } from "./CliTab.tsx";
 import { IconButton, moveBetweenTabs } from "./controls.tsx";
 import { Isolated } from "./Isolated.tsx";
@@ -24,7 +24,7 @@ export interface AgentPanelProps extends ChatProps {
 export function AgentPanel(props: AgentPanelProps): ReactNode {
   const { defaultMode = "chat", className, onCollapse, isFullscreen, onToggleFullscreen, ...chat } = props;
   const t = useText();
-  const session = useSession(chat.storageKey);
+  const session = usePanelSession(chat.storageKey);
   const mode = useSelected(session.view, (view) => view.mode) ?? defaultMode;
   const hasTerminal = useSelected(connection, ({ server }) => !!server?.terminal);
   // Once opened, the CLI stays mounted, so that its program outlives a look at the chat.

@@ -6,7 +6,7 @@ import { useText } from "../config.ts";
 import { useSelected, useStore } from "../store.ts";
 import { AgentPanel } from "./AgentPanel.tsx";
 import { Toggle } from "./AgentToggleButton.tsx";
-import { type ChatProps, useSession } from "./AssistantChat.tsx";
+import { type ChatProps, usePanelSession } from "./AssistantChat.tsx";
 import { onEscape } from "./controls.tsx";
 import { Isolated, useBrowserLayoutEffect } from "./Isolated.tsx";
 import { MIN_WIDTH, ResizeHandle } from "./ResizeHandle.tsx";
@@ -27,6 +27,17 @@ export interface AgentSidebarProps extends ChatProps {
 }
 
 const onResize = (listener: () => void): (() => void) => listen(window, "resize", listener);
+
+/** The style of a box that fills its parent, and lays the app out as that parent did. */
+function standIn({ parentElement }: HTMLElement): string {
+  const { display } = getComputedStyle(parentElement ?? document.body);
+  // Beside other children of a grid, it is one cell.
+  const isAlone = parentElement?.childElementCount === 2;
+  return display.includes("flex") || (display.includes("grid") && isAlone)
+    ? "display:inherit;flex-flow:inherit;grid:inherit;gap:inherit;place-items:inherit;place-content:inherit;" +
+        "flex:1;place-self:stretch;min-width:0;min-height:0;grid-area:1/1/-1/-1"
+    : "display:block;min-width:0;height:100%";
+}
 
 function focused(): HTMLElement | undefined {
   const element = document.activeElement;
@@ -58,7 +69,7 @@ function listenForShortcut(session: Session): () => void {
 export function AgentSidebar(props: AgentSidebarProps): ReactNode {
   const { children, defaultSidebarWidth = 380, position = "right", defaultOpen = false, ...chat } = props;
   const t = useText();
-  const session = useSession(chat.storageKey);
+  const session = usePanelSession(chat.storageKey);
   const choice = useStore(sidebarChoice);
   const hasToggle = useSelected(sidebarView, ({ toggles }) => toggles > 0);
   const viewport = useSyncExternalStore(
@@ -89,7 +100,7 @@ export function AgentSidebar(props: AgentSidebarProps): ReactNode {
     // Set here, not rendered: a strict content security policy refuses a `style` attribute that came from a server.
     page.current.style.cssText =
       open && isDesktop
-        ? `display:block;flex:1;min-width:0;height:100%;margin-${position}:${width}px;--switchboard-inset:${width}px`
+        ? `${standIn(page.current)};margin-${position}:${width}px;--switchboard-inset:${width}px`
         : "display:contents";
   }, [open, covers, isDesktop, position, width]);
 

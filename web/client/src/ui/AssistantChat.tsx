@@ -1,16 +1,15 @@
 import { type DragEvent, type ReactNode, useEffect } from "react";
 import type { Conversation } from "../chat/conversation.ts";
 import { mount, type Session, sessionFor } from "../chat/session.ts";
-import { config, useText } from "../config.ts";
+import { useText } from "../config.ts";
 import type { AgentChatRuntime } from "../runtimes/runtime.ts";
-import { connection } from "../server/connection.ts";
-import { apiUrl } from "../server/http.ts";
 import { screen, shareScreen } from "../server/screen.ts";
 import { useSelected, useStore } from "../store.ts";
 import { Composer } from "./Composer.tsx";
-import { Button, IconButton } from "./controls.tsx";
+import { Button } from "./controls.tsx";
 import { Icon } from "./Icon.tsx";
 import { FromApp, Isolated, useBrowserLayoutEffect } from "./Isolated.tsx";
+import { Problem } from "./Problem.tsx";
 import { type DynamicSuggestions, suggest } from "./suggestions.ts";
 import { Transcript } from "./Transcript.tsx";
 
@@ -39,6 +38,16 @@ export function useSession(storageKey?: string, runtime?: AgentChatRuntime): Ses
   const session = sessionFor(storageKey, runtime);
   useBrowserLayoutEffect(() => mount(session), [session]);
   useEffect(() => (session.runtime ? undefined : shareScreen()), [session]);
+  return session;
+}
+
+/** `useSession`, for a component that can open the CLI tab. */
+export function usePanelSession(storageKey?: string): Session {
+  const session = useSession(storageKey);
+  useBrowserLayoutEffect(() => {
+    session.panels++;
+    return () => void session.panels--;
+  }, [session]);
   return session;
 }
 
@@ -110,36 +119,5 @@ function Greeting({ conversation, session, ...props }: Props & { conversation: C
         ))}
       </div>
     </>
-  );
-}
-
-/** What went wrong last, or else why the server cannot be heard. */
-function Problem({ conversation, usesServer }: { conversation: Conversation; usesServer: boolean }): ReactNode {
-  const t = useText();
-  const own = useSelected(conversation.state, (state) => state.problem);
-  const lost = useSelected(connection, (state) => (usesServer ? state.problem : undefined));
-  const onSignIn = useSelected(config, (settings) => settings.onSignIn);
-  const problem = own ?? lost;
-  if (!problem) return null;
-  const isUnreachable = problem.message === t("unreachable");
-  // A browser reports a refused origin as it does a server that is down. One that has answered is not refusing.
-  const { origin } = location;
-  const mayBeRefused = usesServer && !connection.get().server && new URL(apiUrl(""), origin).origin !== origin;
-  return (
-    <div className="notice" role="alert">
-      <Icon name="alert" />
-      <span className="grow">
-        {isUnreachable && !own ? t("reconnecting") : problem.message}
-        {isUnreachable && mayBeRefused && ` ${t("otherOrigin", { origin })}`}
-      </span>
-      {problem.status === 401 && onSignIn && <Button onClick={() => onSignIn()}>{t("signIn")}</Button>}
-      {own && (
-        <IconButton
-          icon="close"
-          label={t("dismiss")}
-          onClick={() => conversation.state.patch({ problem: undefined })}
-        />
-      )}
-    </div>
   );
 }

@@ -68,7 +68,7 @@ export const TurnView = memo(function TurnView({ turn, conversation, isLast }: T
         </div>
       )}
       <div className="reply" aria-busy={status === "running"}>
-        <Guard>{createElement(Fragment, null, ...parts.map(draw))}</Guard>
+        {createElement(Fragment, null, ...parts.map((part) => createElement(Guard, null, draw(part))))}
         {isThinking && <span className="thinking" role="img" aria-label={t("working")} />}
       </div>
       {isOver(turn) && <TurnActions turn={turn} conversation={conversation} isLast={isLast} />}

@@ -82,7 +82,7 @@ export function moveBetweenTabs(event: KeyboardEvent<HTMLElement>): void {
 }
 
 /** Keeps a renderer that throws, or a chunk that does not load, from taking the app down. */
-export class Guard extends Component<{ children: ReactNode }, { failed: boolean }> {
+export class Guard extends Component<{ children?: ReactNode }, { failed: boolean }> {
   override state = { failed: false };
 
   static getDerivedStateFromError(): { failed: boolean } {
