@@ -1,5 +1,6 @@
+import { fileURLToPath } from "node:url";
 import { gzipSync } from "node:zlib";
-import { defaultClientConditions, defineConfig, type Plugin } from "vite";
+import { build, defaultClientConditions, defineConfig, type Plugin } from "vite";
 
 /** The server sends these as they are, so it compresses nothing itself. */
 const precompress: Plugin = {
@@ -10,8 +11,27 @@ const precompress: Plugin = {
   },
 };
 
+/** The one script that MCP Apps hosts are sent. It can load nothing, so it shares no chunk with the console. */
+const mcpView: Plugin = {
+  name: "mcp-view",
+  async writeBundle({ dir }) {
+    const entry = fileURLToPath(new URL("../client/src/mcp/view.tsx", import.meta.url));
+    await build({
+      configFile: false,
+      logLevel: "error",
+      define: { "process.env.NODE_ENV": '"production"' },
+      build: {
+        outDir: `${dir}/assets`,
+        emptyOutDir: false,
+        cssTarget: "chrome123",
+        lib: { entry, name: "view", formats: ["iife"], fileName: () => "mcp-view.js" },
+      },
+    });
+  },
+};
+
 export default defineConfig({
-  plugins: [precompress],
+  plugins: [precompress, mcpView],
   resolve: { conditions: ["switchboard-source", ...defaultClientConditions] },
   build: {
     // The content security policy allows no font from a `data:` address.

@@ -24,6 +24,7 @@ pub struct App {
     pub(crate) processors: Vec<Arc<dyn AnyProcessor>>,
     readiness: Readiness,
     remote: Option<Arc<dyn RemoteAgent>>,
+    extensions: http::Extensions,
     /// One for each role, outside the chat and in it.
     toolsets: [[OnceLock<Toolset>; 2]; 3],
 }
@@ -64,6 +65,7 @@ impl App {
             processors: Vec::new(),
             readiness: Readiness::Ready,
             remote: None,
+            extensions: http::Extensions::new(),
             toolsets: Default::default(),
         }
     }
@@ -159,6 +161,17 @@ impl App {
     pub fn with_remote(self, remote: Arc<dyn RemoteAgent>) -> Self {
         let relay = Action::call_agent("Asks this agent, and returns its answer", &[&self.id]);
         Self { remote: Some(remote), ..self }.with_action(relay)
+    }
+
+    /// Attaches a value that means nothing to the engine, one of each type.
+    pub fn with_extension<T: Clone + Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.extensions.insert(value);
+        self
+    }
+
+    /// The attached value of this type.
+    pub fn extension<T: Send + Sync + 'static>(&self) -> Option<&T> {
+        self.extensions.get()
     }
 
     /// The agent that it stands for, if it runs elsewhere.

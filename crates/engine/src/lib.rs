@@ -30,6 +30,7 @@ mod queue;
 mod remote;
 mod review;
 pub mod scrub;
+pub mod secret;
 pub mod text;
 mod thread;
 mod tool_search;
@@ -47,7 +48,7 @@ pub use live::Viewer;
 pub use paging::Paging;
 pub use person::{Audience, Person, Role};
 pub use processor::{Processor, Tripwire, Verdict};
-pub use question::{Answer, Decider, Question, QuestionKind};
+pub use question::{Answer, Decider, MCP_SURFACE, Question, QuestionKind};
 pub use queue::{
     Status,
     node::{Node, NodeOptions},

@@ -129,11 +129,7 @@ impl Viewer {
     /// The next events, never none. Ends after `done`, or before it if the server is stopping. Safe to cancel.
     pub async fn next(&mut self) -> Result<Option<Vec<ChatEvent>>> {
         while !self.has_ended {
-            let mut events = Vec::new();
-            for record in self.follower.read().await? {
-                self.has_ended |= record.is_root() && matches!(record.event, Event::Ended(_));
-                events.extend(self.transcript.push(record));
-            }
+            let mut events = self.committed().await?;
             events.extend(self.streaming_text());
             if !events.is_empty() {
                 return Ok(Some(events));
@@ -141,6 +137,16 @@ impl Viewer {
             self.has_ended = self.has_ended || !self.follower.changed().await;
         }
         Ok(None)
+    }
+
+    /// The next events that are already in the ledger, without waiting for any.
+    pub async fn committed(&mut self) -> Result<Vec<ChatEvent>> {
+        let mut events = Vec::new();
+        for record in self.follower.read().await? {
+            self.has_ended |= record.is_root() && matches!(record.event, Event::Ended(_));
+            events.extend(self.transcript.push(record));
+        }
+        Ok(events)
     }
 
     fn streaming_text(&mut self) -> Option<ChatEvent> {

@@ -32,6 +32,13 @@ pub(crate) fn question(question: &Question, is_reminder: bool) -> String {
     }
 }
 
+/// The question belongs to no thread of the chat that it is sent to, so an answer there must name it.
+pub(crate) fn from_mcp_client(question: &str) -> String {
+    format!(
+        "This comes from one of your MCP clients. To answer, use a button, reply to this very message, or open the console.\n\n{question}"
+    )
+}
+
 /// What the person must hear about a call at the end of a turn, whatever the model said.
 pub(crate) fn about(entry: &Entry<'_>) -> Option<String> {
     let tool = &entry.call.name;

@@ -10,6 +10,12 @@ use crate::{
     review,
 };
 
+/// The surface of an MCP client. A model is at the other end, so a run's questions go to its requester another way.
+pub const MCP_SURFACE: &str = "mcp";
+
+/// How long after someone's last private message on a platform they are still asked there.
+const ADDRESS_LIFETIME: std::time::Duration = std::time::Duration::from_hours(30 * 24);
+
 /// A question about one call, with its exact input. It is good for that call alone.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Question {
@@ -296,6 +302,15 @@ impl<'a> Row<'a> {
         .await?;
         Ok(())
     }
+}
+
+/// Where the person last wrote to an agent in private, on a platform.
+pub(crate) async fn last_private_address(tx: &mut Tx, person_id: &str) -> Result<Option<String>> {
+    let query = "SELECT r.reply_to FROM threads t JOIN runs r ON r.thread_id = t.id AND r.position = t.turns
+                 WHERE t.owner = $1 AND t.audience = 'private' AND t.updated_at > {now} - $2
+                   AND r.requester = $1 AND r.reply_to IS NOT NULL
+                 ORDER BY t.updated_at DESC LIMIT 1";
+    Ok(sql!(query, person_id, ADDRESS_LIFETIME.as_millis() as i64).optional(tx).await?)
 }
 
 fn standing_id(call_id: &str) -> String {

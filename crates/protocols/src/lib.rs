@@ -4,6 +4,7 @@ mod body;
 mod catalog;
 mod endpoint;
 pub mod mcp;
+pub mod oauth;
 
 pub use catalog::Catalog;
 pub use endpoint::{Endpoint, same_origin_redirects};

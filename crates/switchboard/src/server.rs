@@ -11,6 +11,13 @@ use std::{
 use axum::serve::ListenerExt;
 use switchboard_channels::{self as channels, Channels, Outbox};
 use switchboard_engine::{Engine, Error, Limits, Node, NodeOptions, Result};
+use switchboard_protocols::{
+    mcp::{
+        self,
+        server::{McpServer, Root},
+    },
+    oauth::{self, AuthorizationServer, Site},
+};
 use switchboard_store::{Location, Schema, Store};
 use switchboard_workspace::{
     self as workspace, Settings, jobs, models::Models, people::SignIn, policy, resources::Resources, vault::Vault,
@@ -32,6 +39,8 @@ pub(crate) struct Server {
     pub(crate) sign_in: SignIn,
     pub(crate) models: Arc<Models>,
     pub(crate) drop_in: http::DropIn,
+    pub(crate) mcp: Arc<McpServer>,
+    pub(crate) oauth: AuthorizationServer,
     /// The id of the app at `/_agent-native`.
     pub(crate) root_app: String,
     /// `APP_URL`, or else where the server listens.
@@ -68,7 +77,15 @@ pub(crate) async fn open_store(settings: &Settings, own_schemas: &[Schema]) -> R
     };
     let store = Store::open(&location).await?;
     store
-        .migrate(&[&[switchboard_engine::SCHEMA], workspace::SCHEMAS, &[channels::SCHEMA], own_schemas].concat())
+        .migrate(
+            &[
+                &[switchboard_engine::SCHEMA],
+                workspace::SCHEMAS,
+                &[channels::SCHEMA, mcp::server::SCHEMA, oauth::SCHEMA],
+                own_schemas,
+            ]
+            .concat(),
+        )
         .await?;
     Ok(store)
 }
@@ -97,8 +114,13 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
     apps.insert(0, root);
     let root_app = apps[0].id().to_owned();
     let channels = Channels::new(engine.clone(), outbox, &root_app, &settings, client)?;
+    let site = Arc::new(Site::new(&public_url, settings.get("APP_URL").is_some()));
+    let root = if root_app == workspace::apps::DISPATCH { Root::Gateway } else { Root::App };
+    let mcp = McpServer::new(engine.clone(), root(root_app.clone()), http::mcp_view_script);
+    let mcp_actions = [mcp::server::actions(&site), oauth::actions(&site)].concat();
+    let oauth = AuthorizationServer::new(store.clone(), site);
     let common_actions =
-        [workspace::common_actions(), resources.app_actions(), jobs::actions(&resources).into()].concat();
+        [workspace::common_actions(), resources.app_actions(), jobs::actions(&resources).into(), mcp_actions].concat();
     apps.into_iter().for_each(|app| engine.install(app.with_actions(common_actions.iter().cloned())));
 
     let defaults = NodeOptions::default();
@@ -115,7 +137,8 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
     }
 
     let sign_in = SignIn::new(store, settings.get("SETUP_TOKEN"));
-    let server = Arc::new(Server { engine, channels, settings, sign_in, models, drop_in, root_app, public_url });
+    let server =
+        Arc::new(Server { engine, channels, settings, sign_in, models, drop_in, mcp, oauth, root_app, public_url });
     let stop_listening = CancellationToken::new();
     let routes = http::router(Arc::clone(&server)).into_make_service_with_connect_info::<SocketAddr>();
     let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));

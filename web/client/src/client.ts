@@ -2,6 +2,7 @@ export type { Call, Part, Question } from "./chat/fold.ts";
 export { type AgentChatMessage, sendToAgentChat, useSendToAgentChat } from "./chat/send.ts";
 export { type ChatThreads, useChatThreads } from "./chat/threads.ts";
 export { type AgentConfig, configureAgent } from "./config.ts";
+export { type McpHost, mcpHost } from "./mcp/host.ts";
 export { createAgUiChatRuntime } from "./runtimes/ag-ui.ts";
 export { createClaudeAgentChatRuntime } from "./runtimes/claude-agent.ts";
 export { createHttpAgentChatRuntime, type HttpRuntimeOptions } from "./runtimes/http.ts";

@@ -1,6 +1,8 @@
-import { type LucideIcon, MessageSquare } from "lucide-react";
+import { type LucideIcon, MessageSquare, Plug } from "lucide-react";
 import type { ComponentType } from "react";
+import { Agents } from "./pages/Agents.tsx";
 import { Chat } from "./pages/Chat.tsx";
+import { Connect } from "./pages/Connect.tsx";
 
 export interface PageEntry {
   /** Below `/console`. Optional parameters, as in `/runs/:id?`, reach the page through wouter's `useParams`. */
@@ -19,4 +21,6 @@ export interface PageEntry {
 /** Every page, in the order of the navigation. To add one, add a line. */
 export const PAGES: PageEntry[] = [
   { path: "/chat/:id?", title: "Chat", component: Chat, icon: MessageSquare, frame: "full" },
+  { path: "/agents", title: "Agents", component: Agents, icon: Plug, group: "Workspace" },
+  { path: "/connect", title: "Connect a client", component: Connect, frame: "bare" },
 ];

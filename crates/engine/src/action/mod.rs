@@ -53,6 +53,10 @@ pub(crate) struct Definition {
     pub(crate) gate: Option<(Decider, Handler<bool>)>,
     pub(crate) reviewer: Option<Reviewer>,
     pub(crate) handler: Handler<Value>,
+    /// Its schemas came from another program, not from its types.
+    is_foreign: bool,
+    ui: Option<Arc<str>>,
+    extensions: http::Extensions,
 }
 
 /// What an action does to the world, which decides what follows an unknown outcome.
@@ -124,7 +128,7 @@ impl Action {
         input.validator()?;
         let handler: Handler<Value> = Arc::new(move |cx, input| handler(cx, input).boxed());
         let action = Self::new(name, description.into(), (input, output.into()), Effect::Undeclared, handler);
-        Ok(action.timeout(Duration::from_secs(60)))
+        Ok(action.with(|action| action.is_foreign = true).timeout(Duration::from_secs(60)))
     }
 
     /// Whether every provider accepts this name for a tool.
@@ -176,6 +180,9 @@ impl Action {
             gate: None,
             reviewer: None,
             handler,
+            is_foreign: false,
+            ui: None,
+            extensions: http::Extensions::new(),
         }))
     }
 
@@ -277,6 +284,16 @@ impl Action {
         self.with(|action| action.timeout = timeout)
     }
 
+    /// Gives it a page of its own, which an MCP Apps host shows with each result. The HTML must load nothing.
+    pub fn with_ui(self, html: impl Into<Arc<str>>) -> Self {
+        self.with(|action| action.ui = Some(html.into()))
+    }
+
+    /// Attaches a value that means nothing to the engine, one of each type.
+    pub fn with_extension<T: Clone + Send + Sync + 'static>(self, value: T) -> Self {
+        self.with(|action| drop(action.extensions.insert(value)))
+    }
+
     fn declare(self, effect: Effect) -> Self {
         assert!(matches!(self.0.effect, Effect::Undeclared), "{} must be made with Action::write", self.name());
         self.with(|action| action.effect = effect)
@@ -330,6 +347,36 @@ impl Action {
     /// Whether a model is told of it.
     pub fn is_listed(&self) -> bool {
         self.is_tool() && !self.0.unlisted
+    }
+
+    /// Whether it is for a model in the chat alone.
+    pub fn is_chat_only(&self) -> bool {
+        self.0.chat_only
+    }
+
+    /// Whether its schemas were derived from its types, so that every result fits.
+    pub fn is_typed(&self) -> bool {
+        !self.0.is_foreign
+    }
+
+    /// Whether a call may have to wait for approval.
+    pub fn may_wait(&self) -> bool {
+        self.0.gate.is_some() || self.0.reviewer.is_some()
+    }
+
+    /// Whether the two are one definition, given to two apps.
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// Its own page, if it has one.
+    pub fn ui(&self) -> Option<&str> {
+        self.0.ui.as_deref()
+    }
+
+    /// The attached value of this type.
+    pub fn extension<T: Send + Sync + 'static>(&self) -> Option<&T> {
+        self.0.extensions.get()
     }
 
     pub(crate) fn as_tool(&self) -> Tool {

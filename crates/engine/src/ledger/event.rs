@@ -106,6 +106,9 @@ pub struct Input {
     /// The agents elsewhere that the message came through.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub callers: Vec<String>,
+    /// The only apps that the run and its children may delegate to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reach: Option<Vec<String>>,
 }
 
 /// A file that came with a message.
@@ -195,6 +198,7 @@ impl Input {
             profile: None,
             retry_of: None,
             callers: Vec::new(),
+            reach: None,
         }
     }
 }

@@ -39,6 +39,8 @@ pub struct Turn<'a> {
     pub reply_to: Option<&'a str>,
     /// Set when an agent wrote the message, to the agents that it came through. Its words then answer no question.
     pub callers: Option<&'a [String]>,
+    /// The only apps that the run may delegate to. By default, any.
+    pub reach: Option<&'a [String]>,
 }
 
 /// What a message led to.
@@ -67,6 +69,7 @@ impl<'a> Turn<'a> {
             audience: Audience::Private,
             reply_to: None,
             callers: None,
+            reach: None,
         }
     }
 
@@ -240,6 +243,7 @@ impl Engine {
             sender: (place.audience == Audience::Shared).then(|| turn.requester.email.clone()),
             retry_of: retry.map(|retry| retry.run_id.into()),
             callers: turn.callers.or(retry.map(|retry| &*retry.input.callers)).unwrap_or_default().into(),
+            reach: turn.reach.map(Into::into).or_else(|| retry?.input.reach.clone()),
             ..Input::new(turn.app, turn.message)
         };
         for upload in turn.attachments {

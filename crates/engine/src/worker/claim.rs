@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Engine, Error, Letter, Person, Question, Result,
+    Engine, Error, Letter, MCP_SURFACE, Person, Question, Result,
     action::Origin,
     executor::audit,
     fold::journal::Journal,
@@ -96,6 +96,12 @@ impl Claim {
     /// The agents elsewhere that the turn came through.
     pub(super) fn callers(&self) -> &[String] {
         if let Event::Input(first) = &self.records[0].event { &first.callers } else { &[] }
+    }
+
+    /// Whether the request that began the tree allows a delegation to this app.
+    pub(super) fn reaches(&self, app: &str) -> bool {
+        let Event::Input(first) = &self.records[0].event else { return true };
+        first.reach.as_ref().is_none_or(|apps| apps.iter().any(|it| it == app))
     }
 
     pub(super) fn last_response(&self) -> Option<&Response> {
@@ -205,7 +211,14 @@ impl Claim {
             Extra::Letter(text) => self.post(tx, text, None).await,
             Extra::Question { question, seq, is_reminder } => {
                 question::Row::waiting(question).insert(tx, &self.run, *seq).await?;
-                self.post(tx, &notice::question(question, *is_reminder), Some(question)).await
+                let text = notice::question(question, *is_reminder);
+                if self.run.surface == MCP_SURFACE
+                    && let Some(to) = question::last_private_address(tx, &self.run.requester).await?
+                {
+                    let (run_id, text) = (&self.run.root_id, &notice::from_mcp_client(&text));
+                    return self.engine().post(tx, Letter { to: &to, run_id, text, question: Some(question) }).await;
+                }
+                self.post(tx, &text, Some(question)).await
             }
         }
     }

@@ -67,7 +67,9 @@ impl Worker<'_> {
         chain
             .extend(self.claim.journal().chain(&self.claim.run.id).into_iter().filter(|_| self.app.remote().is_none()));
         let (path, limit) = (chain.join(" → "), self.claim.engine().0.limits.depth);
-        if chain.contains(&app) && !is_profile {
+        if !self.claim.reaches(app) && !is_profile {
+            Err(Error::forbidden(format!("{app} is not among the apps that this request may reach")))
+        } else if chain.contains(&app) && !is_profile {
             Err(Error::invalid(format!("delegation would go in a circle: {path} → {app}")))
         } else if chain.len() >= limit {
             Err(Error::invalid(format!("a chain of delegations can have {limit} agents: {path} → {app}")))

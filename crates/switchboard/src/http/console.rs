@@ -6,6 +6,7 @@ use axum::{
     routing::get,
 };
 use bytes::Bytes;
+use futures::future::BoxFuture;
 use switchboard_engine::Error;
 
 use super::{HttpResult, Routes, extract::Id};
@@ -31,13 +32,21 @@ impl Bundle {
     }
 }
 
+/// The script that MCP Apps hosts are sent, which is built with the console.
+pub(crate) fn mcp_view_script() -> BoxFuture<'static, Result<String, Error>> {
+    Box::pin(async { Ok(String::from_utf8(BUNDLE.read("assets/mcp-view.js").await.ok_or_else(not_built)?.into())?) })
+}
+
+fn not_built() -> Error {
+    Error::unavailable("the console is not built; run `npm ci && npm run build` in web/")
+}
+
 pub(super) fn routes() -> Routes {
     let pages = ["/", "/setup", "/console", "/console/", "/console/{*page}"].into_iter();
     pages.fold(Routes::new(), |routes, path| routes.route(path, get(page))).route("/assets/{id}", get(asset))
 }
 
 async fn page() -> HttpResult<impl IntoResponse> {
-    let missing = || Error::unavailable("the console is not built; run `npm ci && npm run build` in web/");
     let headers = [
         (header::CONTENT_TYPE, "text/html; charset=utf-8"),
         (header::CONTENT_SECURITY_POLICY, POLICY),
@@ -45,7 +54,7 @@ async fn page() -> HttpResult<impl IntoResponse> {
         (header::REFERRER_POLICY, "same-origin"),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
-    Ok((headers, BUNDLE.read("index.html").await.ok_or_else(missing)?))
+    Ok((headers, BUNDLE.read("index.html").await.ok_or_else(not_built)?))
 }
 
 async fn asset(Id { id: name }: Id, request: HeaderMap) -> HttpResult<Response> {

@@ -9,7 +9,7 @@ use serde_json::json;
 use switchboard_engine::{Error, ErrorKind};
 
 pub(super) struct HttpError {
-    status: StatusCode,
+    pub(super) status: StatusCode,
     message: String,
 }
 

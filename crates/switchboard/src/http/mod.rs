@@ -9,6 +9,8 @@ mod drop_in;
 mod error;
 mod extract;
 mod integrations;
+mod mcp;
+mod oauth;
 mod sse;
 
 use std::sync::Arc;
@@ -20,6 +22,7 @@ use axum::{
     routing::get,
 };
 pub(crate) use caller::CLI_SURFACE;
+pub(crate) use console::mcp_view_script;
 pub(crate) use drop_in::DropIn;
 use error::HttpError;
 use serde_json::json;
@@ -43,9 +46,11 @@ pub(crate) fn router(server: Arc<Server>) -> Router {
         .merge(actions::routes())
         .merge(chat::routes())
         .merge(drop_in::routes())
+        .merge(mcp::routes())
         .merge(integrations::routes());
     let routes = Routes::new()
         .merge(console::routes())
+        .merge(oauth::routes())
         .nest(PREFIX, api.clone())
         .nest(&format!("/{{app}}{PREFIX}"), api)
         .method_not_allowed_fallback(async |method: Method, OriginalUri(uri): OriginalUri| {

@@ -9,6 +9,7 @@ mod drill;
 mod drop_in;
 mod jobs;
 mod main_job;
+mod mcp;
 mod mcp_resources;
 mod policy;
 mod resources;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
+pub use switchboard_engine::secret::{digest, new_secret};
 use switchboard_engine::{Action, Context, Person, Result, new_id, text};
 use switchboard_store::{Name, Store, Tx, sql};
 
@@ -39,18 +39,6 @@ impl TokenKind {
 pub struct Token {
     /// The secret.
     pub token: String,
-}
-
-/// 256 random bits, with a prefix that secret scanners can look for.
-pub fn new_secret() -> String {
-    let mut bytes = [0; 32];
-    getrandom::fill(&mut bytes).expect("the system has randomness");
-    format!("sb_{}", hex::encode(bytes))
-}
-
-/// What is stored in place of a secret.
-pub fn digest(secret: &str) -> String {
-    hex::encode(Sha256::digest(secret.trim()))
 }
 
 /// Makes a token that acts as `person`.

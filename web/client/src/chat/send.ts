@@ -1,5 +1,6 @@
 import { useCallback, useEffect, useState } from "react";
 import { config, text } from "../config.ts";
+import { mcpHost } from "../mcp/host.ts";
 import { connect } from "../server/connection.ts";
 import { AgentError } from "../server/http.ts";
 import { useSelected, useStore } from "../store.ts";
@@ -23,10 +24,15 @@ export interface AgentChatMessage {
   type?: "content" | "code";
 }
 
-/** Sends a message to the chat on this page. Returns the id of its tab, which is also its thread's id. */
+/** Sends a message to the chat on this page, or its MCP host's. Returns the id of its tab, which is also its thread's id. */
 export function sendToAgentChat(request: AgentChatMessage): string {
   const { message, context, newTab, background = false, openSidebar = true, type } = request;
   const submit = request.submit ?? config.get().submit ?? true;
+  const host = mcpHost();
+  if (host) {
+    host.say(message, context, submit).catch((error: Error) => console.error(`sendToAgentChat: ${error.message}`));
+    return "host";
+  }
   const session = currentSession();
   const isCode = type === "code";
   if (isCode && session.panels) {

@@ -1,5 +1,6 @@
 import type { ActionRegistry } from "../client.ts";
 import { text } from "../config.ts";
+import { mcpHost } from "../mcp/host.ts";
 import { AgentError, type RequestOptions, request } from "./http.ts";
 
 type Untyped = Record<string, { input: Record<string, unknown>; output: unknown; readOnly: boolean }>;
@@ -26,6 +27,8 @@ export interface CallOptions {
 }
 
 export async function invoke<T>(name: string, input: unknown, options?: RequestOptions): Promise<T> {
+  const host = mcpHost();
+  if (host) return host.call(name, input ?? {}, options?.app) as Promise<T>;
   const response = await request(`/actions/${encodeURIComponent(name)}`, { ...options, json: input ?? {} });
   const body = await response.json();
   if (response.status === 202) throw new AgentError(text("pendingApproval"), 202, body);

@@ -1,4 +1,5 @@
 import { shared, whileVisible } from "../browser.ts";
+import { mcpHost } from "../mcp/host.ts";
 import { forgetSaved, savedStore } from "../saved.ts";
 import { Store } from "../store.ts";
 import { AgentError, apiUrl, backOff, forgetToken, request } from "./http.ts";
@@ -70,7 +71,7 @@ let disconnect: (() => void) | undefined;
 
 function restart(): void {
   disconnect?.();
-  disconnect = whileVisible(follow);
+  if (!mcpHost()) disconnect = whileVisible(follow);
 }
 
 /** Keeps the tab's one stream of changes open until the returned function is called. */

@@ -3,6 +3,7 @@ import { listen } from "../browser.ts";
 import type { Session } from "../chat/session.ts";
 import { sidebarChoice, sidebarView } from "../chat/sidebar-state.ts";
 import { useText } from "../config.ts";
+import { mcpHost } from "../mcp/host.ts";
 import { useSelected, useStore } from "../store.ts";
 import { AgentPanel } from "./AgentPanel.tsx";
 import { Toggle } from "./AgentToggleButton.tsx";
@@ -65,8 +66,12 @@ function listenForShortcut(session: Session): () => void {
   });
 }
 
-/** Wraps the app, and puts the agent beside it: over it on a phone, and in full screen. */
+/** Wraps the app, and puts the agent beside it: over it on a phone, and in full screen. An MCP host has its own. */
 export function AgentSidebar(props: AgentSidebarProps): ReactNode {
+  return mcpHost() ? props.children : <Sidebar {...props} />;
+}
+
+function Sidebar(props: AgentSidebarProps): ReactNode {
   const { children, defaultSidebarWidth = 380, position = "right", defaultOpen = false, ...chat } = props;
   const t = useText();
   const session = usePanelSession(chat.storageKey);

@@ -2,6 +2,7 @@ import type { ReactNode } from "react";
 import { currentSession } from "../chat/session.ts";
 import { sidebarChoice, sidebarView } from "../chat/sidebar-state.ts";
 import { useText } from "../config.ts";
+import { mcpHost } from "../mcp/host.ts";
 import { useSelected } from "../store.ts";
 import { IconButton } from "./controls.tsx";
 import { Isolated, useBrowserLayoutEffect } from "./Isolated.tsx";
@@ -22,6 +23,7 @@ export function AgentToggleButton({ className }: { className?: string }): ReactN
     sidebarView.patch({ toggles: sidebarView.get().toggles + 1 });
     return () => sidebarView.patch({ toggles: sidebarView.get().toggles - 1 });
   }, []);
+  if (mcpHost()) return null;
   return (
     <Isolated layout="inline" className={className}>
       <Toggle className="toggle" />

@@ -3,6 +3,7 @@
 mod failure;
 mod http;
 mod process;
+mod relay;
 mod sse;
 mod tool;
 
@@ -10,17 +11,19 @@ use std::{sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
 use process::Process;
+pub(crate) use relay::{Progress, RELAYED};
 use rmcp::{
     ClientHandler, Peer, RoleClient,
-    model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion, Tool},
+    model::{ClientCapabilities, ClientConfig, Implementation, ProgressNotificationParam, ProtocolVersion, Tool},
     service::{ClientCacheConfig, NotificationContext, RunningService},
 };
 use switchboard_engine::{Error, Result};
 use tokio::{
     process::Command,
-    sync::{Mutex, Notify},
+    sync::{Mutex, Notify, broadcast},
     time::{Instant, timeout},
 };
+pub(crate) use tool::META_KEY;
 
 use crate::{Catalog, Endpoint};
 
@@ -62,7 +65,10 @@ type Service = RunningService<RoleClient, Listener>;
 
 /// Our side of the protocol, which offers a server nothing.
 #[derive(Clone)]
-struct Listener(Arc<Notify>);
+struct Listener {
+    changed: Arc<Notify>,
+    progress: broadcast::Sender<ProgressNotificationParam>,
+}
 
 impl McpClient {
     /// A server over HTTP, in any revision. It is not told who a call is made for.
@@ -140,7 +146,7 @@ impl McpClient {
     }
 
     async fn connect(&self) -> Result<Session> {
-        let listener = Listener(Arc::clone(&self.0.changed));
+        let listener = Listener { changed: Arc::clone(&self.0.changed), progress: broadcast::Sender::new(64) };
         match &self.0.server {
             Server::Http(endpoint) => Ok(Session { service: http::connect(endpoint, listener).await?, process: None }),
             Server::Process { label, command } => process::connect(label, command, listener).await,
@@ -177,6 +183,10 @@ impl ClientHandler for Listener {
     }
 
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.0.notify_one();
+        self.changed.notify_one();
+    }
+
+    async fn on_progress(&self, report: ProgressNotificationParam, _: NotificationContext<RoleClient>) {
+        let _ = self.progress.send(report);
     }
 }

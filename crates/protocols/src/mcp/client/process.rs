@@ -104,7 +104,7 @@ async fn keep(
     let lines = timeout(GRACE, log).await.ok().and_then(Result::ok).unwrap_or_default();
     let status = status.map_or_else(|error| error.to_string(), |status| status.to_string());
     report.send_replace(Some(format!("its process ended ({status}). {}", Vec::from(lines).join(" ")).trim().into()));
-    listener.0.notify_one();
+    listener.changed.notify_one();
 }
 
 /// Returns the last lines, without those of a stack trace.

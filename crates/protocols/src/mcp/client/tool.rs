@@ -10,12 +10,12 @@ use rmcp::model::{
 };
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use switchboard_engine::{Action, Context, Decider, Error, ErrorKind, Result, Role, text};
+use switchboard_engine::{Action, Context, Decider, Error, ErrorKind, MCP_SURFACE, Result, Role, text};
 
-use super::{McpClient, failure};
+use super::{McpClient, RELAYED, failure};
 use crate::catalog::DESCRIPTION_BYTES;
 
-const META_KEY: &str = "switchboard";
+pub(crate) const META_KEY: &str = "switchboard";
 
 /// What a tool declares beyond its annotations.
 #[derive(Default, Deserialize)]
@@ -29,6 +29,8 @@ struct Declared {
     hidden: bool,
     role: Option<Role>,
     timeout_seconds: Option<u32>,
+    /// A page for MCP Apps hosts.
+    ui: Option<String>,
 }
 
 #[derive(Clone)]
@@ -64,15 +66,20 @@ pub(super) fn as_action(client: &McpClient, name: &str, tool: &Tool) -> Result<A
     if let Some(seconds) = declared.timeout_seconds {
         action = action.timeout(Duration::from_secs(seconds.into()));
     }
-    let action = action.require(declared.role.unwrap_or(Role::Member));
+    if let Some(html) = declared.ui {
+        action = action.with_ui(html);
+    }
+    let action = action.with_extension(tool.clone()).require(declared.role.unwrap_or(Role::Member));
     Ok(if declared.hidden { action.hidden() } else { action })
 }
 
 impl Remote {
     async fn call(self, cx: Context, input: Value) -> Result<Value> {
         let (request, session) = (self.request(&cx, input)?, self.client.session().await?);
-        match session.service.call_tool(request).await {
+        match session.call_tool(request).await {
             Ok(result) if result.is_error == Some(true) => Err(self.error_in(&result)),
+            // A call in no thread has no model of ours to read it, and the client can show media.
+            Ok(result) if cx.surface() == MCP_SURFACE && cx.thread_id().is_none() => Ok(json!({RELAYED: result})),
             Ok(CallToolResult { structured_content: Some(result), .. }) => Ok(result),
             Ok(result) => Ok(text_of(&result).map_or(Value::Null, Value::from)),
             Err(error) => Err(session.explain(failure::of_request(error)).await),

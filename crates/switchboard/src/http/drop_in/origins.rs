@@ -31,6 +31,10 @@ impl AllowedOrigins {
         listed.filter(|text| !text.is_empty()).map(parse).collect::<Result<_>>().map(Self)
     }
 
+    pub(in crate::http) fn lists(&self, origin: &str) -> bool {
+        self.0.iter().any(|listed| listed == origin)
+    }
+
     /// With no origin listed, a request pays nothing for this.
     pub(in crate::http) fn allow_on(&self, routes: Routes) -> Routes {
         if self.0.is_empty() { routes } else { routes.layer(middleware::from_fn_with_state(self.clone(), allow)) }
@@ -53,7 +57,10 @@ async fn allow(State(AllowedOrigins(listed)): State<AllowedOrigins>, request: Re
     headers.append(header::VARY, HeaderValue::from_static("origin"));
     if let Some(origin) = origin {
         headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
-        headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("x-run-id, x-thread-id"));
+        headers.insert(
+            header::ACCESS_CONTROL_EXPOSE_HEADERS,
+            HeaderValue::from_static("x-run-id, x-thread-id, www-authenticate"),
+        );
     }
     response
 }
