@@ -142,10 +142,10 @@ test("threads open as tabs, and the history searches, renames and deletes", asyn
   await hasFocus(composer);
   await say("Travel plans");
   await until();
-  const tabs = () => page.getByRole("tab").allInnerTexts();
+  const tabs = () => page.getByRole("tablist", { name: "Open chats" }).getByRole("tab").allInnerTexts();
   await page.reload();
   await expect.poll(tabs).toEqual(["Dessert ideas", "Travel plans"]);
-  await page.getByRole("tab", { selected: true }).press("ArrowLeft");
+  await page.getByRole("tablist", { name: "Open chats" }).getByRole("tab", { selected: true }).press("ArrowLeft");
   await expect.poll(reply).toContain("cake");
 
   await button("History").click();

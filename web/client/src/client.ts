@@ -34,6 +34,7 @@ export type { DynamicSuggestions } from "./ui/suggestions.ts";
 export { DataChart, DataTable } from "./widgets/DataWidget.tsx";
 export type { ChartSpec, DataResult } from "./widgets/data.ts";
 export { type RendererProps, registerResultRenderer } from "./widgets/renderers.tsx";
+export { ChangePreview } from "./workspace/ChangePreview.tsx";
 
 /**
  * The app's actions by name, each as `{ input, output, readOnly }`. The file that `switchboard types` writes fills this

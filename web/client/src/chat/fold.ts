@@ -1,5 +1,5 @@
 import type { RuntimeEvent } from "../runtimes/runtime.ts";
-import type { Answer, Status } from "../server/wire.ts";
+import type { Answer, Preview, Status } from "../server/wire.ts";
 
 export interface Call {
   type: "call";
@@ -21,6 +21,8 @@ export interface Question {
   tool: string;
   input: unknown;
   nextInput?: unknown;
+  /** What the call would change, shown in place of its input. */
+  preview?: Preview | null;
   decider?: "requester" | "admin";
   expiresAt?: number;
   /** The call that waits, where another agent's stream names it. */

@@ -6,7 +6,7 @@ import { parseExact, readEvents, SERVER_SILENCE_MS } from "../server/sse.ts";
 import type { Answer, ChatEvent, Feedback, ThreadRun, ThreadView } from "../server/wire.ts";
 import type { Store } from "../store.ts";
 import { Conversation, type Turn } from "./conversation.ts";
-import type { ChatFile, Draft } from "./draft.ts";
+import { type ChatFile, type Draft, joined } from "./draft.ts";
 import { emptyReply, fold, isOver, type Question } from "./fold.ts";
 
 const FIRST_PAGE = 20;
@@ -159,9 +159,17 @@ export class ServerConversation extends Conversation {
   protected deliver({ key, message, context, files }: Turn): Promise<void> {
     return this.#inOrder(async () => {
       await saveScreen();
+      const mayMention = /(^|[\s(])@\S|^\s*\/\w/.test(message);
+      const mentioned = mayMention ? await (await import("../workspace/mentions.ts")).contextFor(message) : "";
       this.#start();
       const attachments = files.length ? files.map((file) => file.id) : undefined;
-      const json = { message, context: context || undefined, attachments, threadId: this.id, turnId: key };
+      const json = {
+        message,
+        context: joined(context, mentioned) || undefined,
+        attachments,
+        threadId: this.id,
+        turnId: key,
+      };
       const response = await request("/agent-chat", { json });
       void response.body?.cancel();
       const runId = response.headers.get("x-run-id") ?? undefined;

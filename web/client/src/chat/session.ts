@@ -29,7 +29,7 @@ export interface CodeRequest {
 export class Session {
   readonly tabs: Store<Tabs>;
   /** The view in front, and what the app has asked of the views. */
-  readonly view = new Store<{ mode?: "chat" | "cli"; wantsFocus?: boolean; code?: CodeRequest }>({});
+  readonly view = new Store<{ mode?: "chat" | "workspace" | "cli"; wantsFocus?: boolean; code?: CodeRequest }>({});
   /** The threads with an unfinished turn. */
   readonly activity = new Store({ busy: [] as string[] });
   /** How many of the components that show this session can open the CLI tab. */

@@ -26,9 +26,9 @@ export function AgentChatSurface({ className, ...props }: AgentChatSurfaceProps)
   );
 }
 
-type SurfaceProps = Omit<AgentChatSurfaceProps, "className"> & { session: Session; buttons?: ReactNode };
+type SurfaceProps = Omit<AgentChatSurfaceProps, "className"> & { session: Session };
 
-export function Surface({ mode = "panel", buttons, ...props }: SurfaceProps): ReactNode {
+export function Surface({ mode = "panel", ...props }: SurfaceProps): ReactNode {
   const t = useText();
   const { session } = props;
   const box = useRef<HTMLDivElement>(null);
@@ -60,7 +60,6 @@ export function Surface({ mode = "panel", buttons, ...props }: SurfaceProps): Re
           {!beside && (
             <IconButton icon="clock" label={t("history")} aria-pressed={covers} onClick={() => setToggled(!toggled)} />
           )}
-          {buttons}
         </div>
         {covers ? history : <ActiveChat {...props} />}
       </div>

@@ -1,17 +1,19 @@
-import { type ReactNode, useState } from "react";
+import { lazy, type ReactNode, Suspense, useState } from "react";
 import { useText } from "../config.ts";
 import { connection } from "../server/connection.ts";
 import { useSelected } from "../store.ts";
 import { Surface } from "./AgentChatSurface.tsx";
 import { type ChatProps, usePanelSession } from "./AssistantChat.tsx";
 import { CliTab } from "./CliTab.tsx";
-import { IconButton, moveBetweenTabs } from "./controls.tsx";
+import { Guard, IconButton, moveBetweenTabs } from "./controls.tsx";
 import { Isolated } from "./Isolated.tsx";
 import { RunsTray } from "./RunsTray.tsx";
 
+const WorkspaceTab = lazy(() => import("../workspace/WorkspaceTab.tsx"));
+
 export interface AgentPanelProps extends ChatProps {
   /** The view in front at first. Default: `"chat"`. */
-  defaultMode?: "chat" | "cli";
+  defaultMode?: "chat" | "workspace" | "cli";
   className?: string;
   /** Adds a close button. */
   onCollapse?: () => void;
@@ -27,10 +29,10 @@ export function AgentPanel(props: AgentPanelProps): ReactNode {
   const session = usePanelSession(chat.storageKey);
   const mode = useSelected(session.view, (view) => view.mode) ?? defaultMode;
   const hasTerminal = useSelected(connection, ({ server }) => !!server?.terminal);
-  // Once opened, the CLI stays mounted, so that its program outlives a look at the chat.
-  const [cliOpened, setCliOpened] = useState(false);
-  if (mode === "cli" && !cliOpened) setCliOpened(true);
-  const hasModes = hasTerminal || mode === "cli" || defaultMode === "cli";
+  // Once opened, a view stays mounted, so that a program or an edit outlives a look at the chat.
+  const [opened, setOpened] = useState([mode]);
+  if (!opened.includes(mode)) setOpened([...opened, mode]);
+  const hasCli = hasTerminal || mode === "cli" || defaultMode === "cli";
 
   const buttons = (
     <>
@@ -47,31 +49,38 @@ export function AgentPanel(props: AgentPanelProps): ReactNode {
   return (
     <Isolated layout="fill" className={className}>
       <div className="pane panel">
-        {hasModes && (
-          <div className="header">
-            <div className="tabs grow" role="tablist" aria-label={t("modes")} onKeyDown={moveBetweenTabs}>
-              {(["chat", "cli"] as const).map((each) => (
-                <button
-                  key={each}
-                  type="button"
-                  role="tab"
-                  className="tab mode"
-                  aria-selected={each === mode}
-                  tabIndex={each === mode ? 0 : -1}
-                  onClick={() => session.view.patch({ mode: each })}
-                >
-                  {t(each)}
-                </button>
-              ))}
-            </div>
-            {buttons}
+        <div className="header">
+          <div className="tabs grow" role="tablist" aria-label={t("modes")} onKeyDown={moveBetweenTabs}>
+            {(["chat", "workspace", "cli"] as const).slice(0, hasCli ? 3 : 2).map((each) => (
+              <button
+                key={each}
+                type="button"
+                role="tab"
+                className="tab mode"
+                aria-selected={each === mode}
+                tabIndex={each === mode ? 0 : -1}
+                onClick={() => session.view.patch({ mode: each })}
+              >
+                {t(each)}
+              </button>
+            ))}
           </div>
-        )}
+          {buttons}
+        </div>
         <div className="pane" hidden={mode !== "chat"}>
-          <Surface session={session} mode={isFullscreen ? "page" : "panel"} buttons={!hasModes && buttons} {...chat} />
+          <Surface session={session} mode={isFullscreen ? "page" : "panel"} {...chat} />
           <RunsTray storageKey={chat.storageKey ?? "default"} />
         </div>
-        {cliOpened && (
+        {opened.includes("workspace") && (
+          <div className="pane" hidden={mode !== "workspace"}>
+            <Guard>
+              <Suspense>
+                <WorkspaceTab />
+              </Suspense>
+            </Guard>
+          </div>
+        )}
+        {opened.includes("cli") && (
           <div className="pane" hidden={mode !== "cli"}>
             <CliTab session={session} />
           </div>

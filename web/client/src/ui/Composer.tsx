@@ -1,11 +1,13 @@
-import { type ReactNode, useEffect, useRef } from "react";
+import { lazy, type ReactNode, Suspense, useEffect, useRef, useState } from "react";
 import { type Conversation, isBusy } from "../chat/conversation.ts";
 import type { Session } from "../chat/session.ts";
 import { useText } from "../config.ts";
 import { useSelected, useStore } from "../store.ts";
-import { IconButton, isComposing } from "./controls.tsx";
+import { Guard, IconButton, isComposing } from "./controls.tsx";
 import { useDictation } from "./dictation.ts";
 import { Chip, FileChip } from "./FileChip.tsx";
+
+const MentionMenu = lazy(() => import("../workspace/MentionMenu.tsx"));
 
 export function Composer({ conversation, session }: { conversation: Conversation; session: Session }): ReactNode {
   const t = useText();
@@ -17,6 +19,15 @@ export function Composer({ conversation, session }: { conversation: Conversation
   const dictation = useDictation(conversation);
   const field = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
+  const [caret, setCaret] = useState(0);
+  const mention = session.runtime
+    ? undefined
+    : /(?:^|\s)(@\S*)$|^(\/[\w-]*)$/.exec(text.slice(0, caret))?.slice(1).join("");
+  // Hidden context belongs to the text that came with it.
+  const setText = (value: string): void => {
+    draft.patch(value ? { text: value } : { text: "", context: undefined });
+    setCaret(field.current?.selectionEnd ?? 0);
+  };
 
   useEffect(() => {
     if (!wantsFocus) return;
@@ -35,6 +46,13 @@ export function Composer({ conversation, session }: { conversation: Conversation
 
   return (
     <div className="composer">
+      {mention && (
+        <Guard>
+          <Suspense>
+            <MentionMenu typed={mention} field={field} onChange={setText} />
+          </Suspense>
+        </Guard>
+      )}
       {(quote || files.length > 0 || uploads.length > 0) && (
         <div className="chips">
           {quote && (
@@ -66,8 +84,11 @@ export function Composer({ conversation, session }: { conversation: Conversation
           value={text}
           aria-label={t("message")}
           placeholder={t("placeholder")}
-          // Hidden context belongs to the text that came with it.
-          onChange={({ target: { value } }) => draft.patch(value ? { text: value } : { text: "", context: undefined })}
+          onChange={({ target }) => setText(target.value)}
+          // The menu follows typing, and closes when the caret is moved any other way.
+          onKeyUp={({ currentTarget }) => currentTarget.selectionEnd !== caret && setCaret(0)}
+          onClick={() => setCaret(0)}
+          onBlur={() => setCaret(0)}
           onKeyDown={(event) => {
             if (event.key !== "Enter" || event.shiftKey || isComposing(event)) return;
             event.preventDefault();

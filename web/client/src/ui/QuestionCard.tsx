@@ -6,6 +6,7 @@ import { connection } from "../server/connection.ts";
 import type { Answer } from "../server/wire.ts";
 import { useSelected } from "../store.ts";
 import type { Strings } from "../strings.ts";
+import { ChangePreview } from "../workspace/ChangePreview.tsx";
 import { Fields, toolTitle } from "./CallCard.tsx";
 import { Button, leaveFocusInLog } from "./controls.tsx";
 import { Icon } from "./Icon.tsx";
@@ -42,9 +43,9 @@ export function QuestionCard({
   const t = useText();
   const [sending, setSending] = useState(false);
   const isAdmin = useSelected(connection, ({ server }) => server?.isAdmin);
-  const { type, input, nextInput, answer, expiresAt } = question;
+  const { type, input, nextInput, preview, answer, expiresAt } = question;
   const isApproval = type === "approval_required";
-  const title = t(isApproval ? "approvalTitle" : "unknownTitle", { tool: toolTitle(question.tool) });
+  const title = preview?.title ?? t(isApproval ? "approvalTitle" : "unknownTitle", { tool: toolTitle(question.tool) });
   const differs = nextInput !== undefined && JSON.stringify(nextInput) !== JSON.stringify(input);
   const choose = async (choice: Answer, button: Element): Promise<void> => {
     leaveFocusInLog(button);
@@ -59,7 +60,7 @@ export function QuestionCard({
         {answer && <span className="badge">{t(ANSWERED[answer])}</span>}
       </div>
       {!isApproval && !answer && <p className="muted">{t("unknownBody")}</p>}
-      <Fields value={input} />
+      {preview ? <ChangePreview {...preview} /> : <Fields value={input} />}
       {differs && <div className="label">{t("nextInput")}</div>}
       {differs && <Fields value={nextInput} />}
       {!answer && (
