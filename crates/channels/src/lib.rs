@@ -21,8 +21,13 @@ mod notice;
 mod outbox;
 mod platform;
 mod progress;
+mod replies;
 mod slack;
 
 pub use channels::{Channels, Running, SCHEMA};
 pub use outbox::Outbox;
 pub use platform::Webhook;
+pub use replies::replies_action;
+
+/// The statement that removes every link of the person whose id is `$1`.
+pub const UNLINK_PERSON: &str = "DELETE FROM platform_links WHERE person = $1";

@@ -20,6 +20,7 @@ pub struct App {
     pub(crate) briefing: String,
     pub(crate) profiles: Vec<String>,
     pub(crate) model: Option<String>,
+    suggestions: Vec<String>,
     actions: BTreeMap<String, Action>,
     pub(crate) processors: Vec<Arc<dyn AnyProcessor>>,
     readiness: Readiness,
@@ -61,6 +62,7 @@ impl App {
             briefing: String::new(),
             profiles: Vec::new(),
             model: None,
+            suggestions: Vec::new(),
             actions: BTreeMap::new(),
             processors: Vec::new(),
             readiness: Readiness::Ready,
@@ -128,6 +130,11 @@ impl App {
     /// All that its model is told before the conversation, but for the date.
     pub fn system_prompt(&self) -> String {
         crate::prompt::system(self, None)
+    }
+
+    /// Sets questions that it can answer, which the console offers in an empty chat.
+    pub fn with_suggestions(self, suggestions: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { suggestions: suggestions.into_iter().map(Into::into).collect(), ..self }
     }
 
     /// Adds an action.
@@ -210,6 +217,16 @@ impl App {
     /// What its model is told.
     pub fn instructions(&self) -> &str {
         &self.instructions
+    }
+
+    /// Questions that it can answer.
+    pub fn suggestions(&self) -> &[String] {
+        &self.suggestions
+    }
+
+    /// Whether it has its actions yet.
+    pub fn readiness(&self) -> &Readiness {
+        &self.readiness
     }
 
     /// Its actions, in the order of their names.

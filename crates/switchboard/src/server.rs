@@ -20,7 +20,15 @@ use switchboard_protocols::{
 };
 use switchboard_store::{Location, Schema, Store};
 use switchboard_workspace::{
-    self as workspace, Settings, jobs, models::Models, people::SignIn, policy, resources::Resources, vault::Vault,
+    self as workspace, Settings,
+    budgets::Budgeted,
+    console::Console,
+    jobs,
+    models::Models,
+    people::{Oidc, SignIn},
+    policy,
+    resources::Resources,
+    vault::Vault,
 };
 use tokio::{net::TcpListener, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
@@ -31,12 +39,16 @@ use crate::{Switchboard, http};
 /// How long open requests get to end, once every run has been handed back.
 const DRAIN: Duration = Duration::from_secs(5);
 
+/// What goes when a person is deactivated, beside their sessions and tokens. `$1` is their id.
+const ON_DEACTIVATION: &[&str] = &[channels::UNLINK_PERSON, jobs::END_FOR_PERSON, oauth::END_CONNECTIONS];
+
 /// What every request can reach.
 pub(crate) struct Server {
     pub(crate) engine: Engine,
     pub(crate) channels: Channels,
     pub(crate) settings: Settings,
     pub(crate) sign_in: SignIn,
+    pub(crate) oidc: Option<Oidc>,
     pub(crate) models: Arc<Models>,
     pub(crate) drop_in: http::DropIn,
     pub(crate) mcp: Arc<McpServer>,
@@ -102,7 +114,18 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
     let drop_in = http::DropIn::new(&settings, &client, program.is_dev, listener.local_addr()?)?;
     let models = Arc::new(Models::new(&vault, client.clone()));
     let outbox = Outbox::default();
-    let engine = Engine::new(store.clone(), models.clone(), Arc::new(outbox.clone()), limits(&settings)?);
+    let budgeted = Arc::new(Budgeted { store: store.clone(), models: models.clone() });
+    let engine = Engine::new(store.clone(), budgeted, Arc::new(outbox.clone()), limits(&settings)?);
+
+    let sign_in = SignIn::new(store.clone(), settings.get("SETUP_TOKEN"));
+    let callback = [public_url.as_str().trim_end_matches('/'), http::PREFIX, http::OIDC_CALLBACK].concat();
+    let oidc = Oidc::from_settings(&settings, callback, client.clone())?;
+    let console = Console {
+        vault: vault.clone(),
+        models: models.clone(),
+        http: client.clone(),
+        on_deactivation: ON_DEACTIVATION,
+    };
 
     let resources = Resources::open(&store, &vault, program.is_workspace()).await?;
     engine.brief_with(Arc::new(resources.clone()));
@@ -111,6 +134,7 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
     let root = apps
         .remove(0)
         .with_actions([vault.actions(), resources.workspace_actions(), policy::actions().into()].concat());
+    let root = root.with_actions(console.actions()).with_action(channels::replies_action());
     apps.insert(0, root);
     let root_app = apps[0].id().to_owned();
     let channels = Channels::new(engine.clone(), outbox, &root_app, &settings, client)?;
@@ -136,9 +160,19 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
         tokio::spawn(jobs::keep_firing(engine.clone(), resources));
     }
 
-    let sign_in = SignIn::new(store, settings.get("SETUP_TOKEN"));
-    let server =
-        Arc::new(Server { engine, channels, settings, sign_in, models, drop_in, mcp, oauth, root_app, public_url });
+    let server = Arc::new(Server {
+        engine,
+        channels,
+        settings,
+        sign_in,
+        oidc,
+        models,
+        drop_in,
+        mcp,
+        oauth,
+        root_app,
+        public_url,
+    });
     let stop_listening = CancellationToken::new();
     let routes = http::router(Arc::clone(&server)).into_make_service_with_connect_info::<SocketAddr>();
     let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));

@@ -1,6 +1,9 @@
 //! What a workspace is made of, a folder each, exposed as actions.
 
 pub mod apps;
+mod audit;
+pub mod budgets;
+pub mod console;
 pub mod drop_in;
 pub mod env_file;
 pub mod jobs;
@@ -11,6 +14,7 @@ pub mod resources;
 mod revision;
 pub mod runs;
 mod saved_text;
+mod search;
 mod settings;
 pub mod vault;
 
@@ -19,8 +23,16 @@ use switchboard_engine::Action;
 use switchboard_store::Schema;
 
 /// This crate's tables, which follow the engine's.
-pub const SCHEMAS: &[Schema] =
-    &[people::SCHEMA, drop_in::SCHEMA, vault::SCHEMA, policy::SCHEMA, resources::SCHEMA, jobs::SCHEMA];
+pub const SCHEMAS: &[Schema] = &[
+    people::SCHEMA,
+    runs::SCHEMA,
+    budgets::SCHEMA,
+    drop_in::SCHEMA,
+    vault::SCHEMA,
+    policy::SCHEMA,
+    resources::SCHEMA,
+    jobs::SCHEMA,
+];
 
 /// The actions that every app of every server has.
 pub fn common_actions() -> Vec<Action> {

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import { Route, Switch } from "wouter";
-import { Join, Setup } from "./auth/Register.tsx";
+import { Join, Reset, Setup } from "./auth/Register.tsx";
 import { Continue, SignIn } from "./auth/SignIn.tsx";
 import { loadSession, useSession } from "./auth/session.ts";
 import { Shell } from "./shell/Shell.tsx";
@@ -21,6 +21,7 @@ export function App(): ReactNode {
     <>
       <Switch>
         <Route path="/join" component={Join} />
+        <Route path="/reset" component={Reset} />
         {isIn && <Route path="/sign-in" component={Continue} />}
         <Route>
           {isIn ? <Shell /> : session.options.needsSetup ? <Setup /> : <SignIn options={session.options} />}

@@ -1,8 +1,27 @@
-import { type LucideIcon, MessageSquare, Plug } from "lucide-react";
+import {
+  Activity,
+  Blocks,
+  Cpu,
+  Gauge,
+  LayoutGrid,
+  type LucideIcon,
+  MessageSquare,
+  Plug,
+  ScrollText,
+  Users,
+} from "lucide-react";
 import type { ComponentType } from "react";
 import { Agents } from "./pages/Agents.tsx";
+import { Audit } from "./pages/Audit.tsx";
+import { Apps } from "./pages/apps/Apps.tsx";
+import { Budgets } from "./pages/Budgets.tsx";
 import { Chat } from "./pages/Chat.tsx";
 import { Connect } from "./pages/Connect.tsx";
+import { FirstModel, Model } from "./pages/Model.tsx";
+import { Overview } from "./pages/overview/Overview.tsx";
+import { Account } from "./pages/people/Account.tsx";
+import { People } from "./pages/people/People.tsx";
+import { Runs } from "./pages/runs/Runs.tsx";
 
 export interface PageEntry {
   /** Below `/console`. Optional parameters, as in `/runs/:id?`, reach the page through wouter's `useParams`. */
@@ -20,7 +39,23 @@ export interface PageEntry {
 
 /** Every page, in the order of the navigation. To add one, add a line. */
 export const PAGES: PageEntry[] = [
+  { path: "/", title: "Overview", component: Overview, icon: LayoutGrid },
   { path: "/chat/:id?", title: "Chat", component: Chat, icon: MessageSquare, frame: "full" },
+  { path: "/runs/:id?", title: "Runs", component: Runs, icon: Activity },
+  { path: "/apps/:id?", title: "Apps", component: Apps, icon: Blocks, group: "Workspace" },
   { path: "/agents", title: "Agents", component: Agents, icon: Plug, group: "Workspace" },
+  { path: "/model", title: "Model", component: Model, icon: Cpu, group: "Settings", needs: "connect-model" },
+  { path: "/people", title: "People", component: People, icon: Users, group: "Settings", needs: "list-people" },
+  { path: "/budgets", title: "Budgets", component: Budgets, icon: Gauge, group: "Settings", needs: "set-budget" },
+  {
+    path: "/audit",
+    title: "Audit log",
+    component: Audit,
+    icon: ScrollText,
+    group: "Settings",
+    needs: "list-audit-log",
+  },
+  { path: "/account", title: "Your account", component: Account },
+  { path: "/setup", title: "Connect a model", component: FirstModel, frame: "bare", needs: "connect-model" },
   { path: "/connect", title: "Connect a client", component: Connect, frame: "bare" },
 ];

@@ -3,7 +3,7 @@
 mod context;
 mod schema;
 
-use std::{sync::Arc, time::Duration};
+use std::{borrow::Cow, sync::Arc, time::Duration};
 
 pub(crate) use context::Origin;
 pub use context::{Context, TxGuard};
@@ -48,6 +48,7 @@ pub(crate) struct Definition {
     pub(crate) chat_only: bool,
     unlisted: bool,
     pub(crate) sensitive: bool,
+    audited_fields: &'static [&'static str],
     pub(crate) effect: Effect,
     pub(crate) timeout: Duration,
     pub(crate) gate: Option<(Decider, Handler<bool>)>,
@@ -175,6 +176,7 @@ impl Action {
             chat_only: false,
             unlisted: false,
             sensitive: false,
+            audited_fields: &[],
             effect,
             timeout: Duration::ZERO,
             gate: None,
@@ -272,6 +274,11 @@ impl Action {
         let needs_no_run = matches!(self.0.effect, Effect::None | Effect::Transactional) && !is_gated;
         assert!(needs_no_run, "to be sensitive, {} must be a read or transactional, with no approval", self.name());
         self.hidden().with(|action| action.sensitive = true)
+    }
+
+    /// Names the fields of a [`sensitive`](Self::sensitive) action's input that hold no secret, for the audit log.
+    pub fn auditing(self, fields: &'static [&'static str]) -> Self {
+        self.with(|action| action.audited_fields = fields)
     }
 
     /// Limits it to people with this role or a higher one, and to agents that act for them.
@@ -377,6 +384,15 @@ impl Action {
     /// The attached value of this type.
     pub fn extension<T: Send + Sync + 'static>(&self) -> Option<&T> {
         self.0.extensions.get()
+    }
+
+    /// As much of an input as may be recorded.
+    pub(crate) fn recordable<'a>(&self, input: &'a Value) -> Option<Cow<'a, Value>> {
+        let fields = self.0.audited_fields.iter().filter_map(|&name| Some((name, input.get(name)?.clone())));
+        match self.0.sensitive {
+            true => (!self.0.audited_fields.is_empty()).then(|| Cow::Owned(fields.collect())),
+            false => Some(Cow::Borrowed(input)),
+        }
     }
 
     pub(crate) fn as_tool(&self) -> Tool {

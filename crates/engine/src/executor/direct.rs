@@ -80,7 +80,7 @@ impl Engine {
         }
 
         // A digest of a password could be guessed from.
-        let recorded_input = (!call.action.0.sensitive).then_some(&call.input);
+        let recorded_input = call.action.recordable(&call.input);
         let key = key.map(|key| RequestKey::new(&origin.requester, "call", key, json!([app, action, recorded_input])));
         let key = key.transpose()?;
         let recall = async || match &key {
@@ -97,7 +97,7 @@ impl Engine {
                 Ok((result, tx)) => (Ok(result), tx, audit::SUCCEEDED),
                 Err(error) => (Err(error), self.store().begin().await?, audit::FAILED),
             };
-            audit::record_write(&mut tx, &origin, action, recorded_input, outcome).await?;
+            audit::record_write(&mut tx, &origin, action, recorded_input.as_deref(), outcome).await?;
             match result {
                 Ok(result) => (Receipt::Result(result), tx),
                 Err(error) => {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use switchboard_engine::{Action, Context, Error, Paging, Result};
-use switchboard_store::{Tx, sql};
+use switchboard_store::sql;
 
 use super::{Scopes, redirect};
 
@@ -20,11 +20,8 @@ pub(super) fn actions() -> [Action; 2] {
     ]
 }
 
-/// Disconnects every client of this person.
-pub async fn end_connections_of(tx: &mut Tx, person_id: &str) -> Result<()> {
-    sql!("DELETE FROM oauth_grants WHERE person = $1", person_id).execute(tx).await?;
-    Ok(())
-}
+/// The statement that ends every connection of the person whose id is `$1`.
+pub const END_CONNECTIONS: &str = "DELETE FROM oauth_grants WHERE person = $1";
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -12,7 +12,7 @@ mod tokens;
 
 use std::{net::IpAddr, num::NonZeroU32, sync::Arc};
 
-pub use connections::end_connections_of;
+pub use connections::END_CONNECTIONS;
 pub use consent::Refused;
 pub use error::OAuthError;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};

@@ -4,6 +4,7 @@ mod action;
 mod chat;
 mod connection;
 mod follow;
+mod recover;
 mod serve;
 mod types;
 
@@ -42,6 +43,8 @@ enum Command {
     Chat(chat::Chat),
     /// Call an action, or list them
     Action(action::CallAction),
+    /// Print a link that sets a new password, for an owner who is locked out
+    Recover(recover::Recover),
     /// Print TypeScript types for an app's actions
     Types(types::Types),
     /// Kill a scratch server again and again, and count what it repeats or loses
@@ -70,6 +73,7 @@ pub(crate) fn main(program: Switchboard) -> ExitCode {
         match command {
             Command::Serve(serve) => serve.run(program).await,
             Command::Chat(chat) => chat.run(program).await,
+            Command::Recover(recover) => recover.run(program).await,
             Command::Types(types) => types.run(program).await,
             Command::Action(action) => action.run(program).await,
             Command::Drill(drill) => drill.run().await,

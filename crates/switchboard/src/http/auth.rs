@@ -28,6 +28,8 @@ pub(super) fn routes() -> Routes {
     Routes::new()
         .route("/auth/register", post(register))
         .route("/auth/login", post(login))
+        .route("/auth/change-password", post(change_password))
+        .route("/auth/reset-password", post(reset_password))
         .route("/auth/logout", post(logout))
         .route("/auth/options", get(options))
         .route("/auth/session", get(async |caller: Caller| Json(caller.person)))
@@ -36,7 +38,8 @@ pub(super) fn routes() -> Routes {
 /// What a sign-in page needs to know, including whether it is needed.
 async fn options(server: State, caller: HttpResult<Caller>) -> HttpResult<impl IntoResponse> {
     let needs_setup = server.sign_in.setup_token().await?.is_some();
-    Ok(Json(json!({"needsSetup": needs_setup, "person": caller.ok().map(|caller| caller.person)})))
+    let (provider, person) = (server.oidc.as_ref().map(|oidc| &oidc.name), caller.ok().map(|caller| caller.person));
+    Ok(Json(json!({"needsSetup": needs_setup, "provider": provider, "person": person})))
 }
 
 #[derive(Deserialize)]
@@ -59,6 +62,28 @@ async fn login(
     Body(given): Body<Credentials>,
 ) -> HttpResult<impl IntoResponse> {
     let Session { person, token } = server.sign_in.login(&given.email, given.password, from.ip()).await?;
+    Ok((set_cookie(&server, Some(token)), Json(person)))
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PasswordChange {
+    current_password: String,
+    password: String,
+}
+
+async fn change_password(
+    server: State,
+    Caller { person, .. }: Caller,
+    ConnectInfo(from): ConnectInfo<SocketAddr>,
+    Body(given): Body<PasswordChange>,
+) -> HttpResult<impl IntoResponse> {
+    let changed = server.sign_in.change_password(&person.email, given.current_password, given.password, from.ip());
+    Ok((set_cookie(&server, Some(changed.await?.token)), Json(person)))
+}
+
+async fn reset_password(server: State, _: SameOrigin, Body(given): Body<Credentials>) -> HttpResult<impl IntoResponse> {
+    let Session { person, token } = server.sign_in.reset_password(&given.email, given.password, &given.token).await?;
     Ok((set_cookie(&server, Some(token)), Json(person)))
 }
 

@@ -11,6 +11,7 @@ mod extract;
 mod integrations;
 mod mcp;
 mod oauth;
+mod oidc;
 mod sse;
 
 use std::sync::Arc;
@@ -25,6 +26,7 @@ pub(crate) use caller::CLI_SURFACE;
 pub(crate) use console::mcp_view_script;
 pub(crate) use drop_in::DropIn;
 use error::HttpError;
+pub(crate) use oidc::CALLBACK as OIDC_CALLBACK;
 use serde_json::json;
 
 use crate::server::Server;
@@ -43,6 +45,7 @@ pub(crate) fn router(server: Arc<Server>) -> Router {
     let api = Routes::new()
         .route("/health", get(async || Json(json!({"status": "ok"}))))
         .merge(auth::routes())
+        .merge(oidc::routes())
         .merge(actions::routes())
         .merge(chat::routes())
         .merge(drop_in::routes())

@@ -5,6 +5,7 @@ mod actions;
 mod channels;
 mod chat;
 mod cli;
+mod console;
 mod drill;
 mod drop_in;
 mod jobs;

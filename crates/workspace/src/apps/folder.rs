@@ -65,6 +65,7 @@ impl Folder {
         App::new(&self.id)
             .with_name(self.manifest.name.as_deref().unwrap_or(default_name).trim())
             .with_description(self.manifest.description.trim())
+            .with_suggestions(&self.manifest.suggestions)
             .with_instructions(&self.instructions)
     }
 }

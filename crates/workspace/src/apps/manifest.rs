@@ -12,6 +12,8 @@ pub(super) struct Manifest {
     pub(super) name: Option<String>,
     #[serde(default)]
     pub(super) description: String,
+    #[serde(default)]
+    pub(super) suggestions: Vec<String>,
     pub(super) sql: Option<SqlUrl>,
     /// Seconds that one call may take.
     timeout: Option<NonZeroU16>,

@@ -103,6 +103,7 @@ async fn delete(cx: Context, Id { id }: Id) -> Result<Id> {
     if sql!(query, id).optional::<i64>(&mut tx).await?.is_some() {
         return Err(Error::conflict("the agent is still at work in this thread; stop it first"));
     }
+    crate::budgets::keep_tokens_of(&mut tx, &id).await?;
     sql!("DELETE FROM threads WHERE id = $1", id).execute(&mut tx).await?;
     cx.engine().report_activity(&mut tx, &cx.requester().id);
     Ok(Id { id })

@@ -14,6 +14,10 @@ use crate::resources::Place;
 
 pub(crate) const SCHEMA: Schema = Schema { name: "jobs", migrations: &[include_str!("001.sql")] };
 
+/// The statement that turns off every job of the person whose id is `$1`, until its file is saved again.
+pub const END_FOR_PERSON: &str =
+    "UPDATE jobs SET next_at = NULL, problem = 'It was turned off when its creator was deactivated' WHERE creator = $1";
+
 /// The surface of a job's runs.
 pub const SURFACE: &str = "job";
 

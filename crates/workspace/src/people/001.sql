@@ -33,3 +33,20 @@ CREATE TABLE login_failures (
 );
 CREATE INDEX login_failures_by_email ON login_failures (email);
 CREATE INDEX login_failures_by_time ON login_failures (at);
+
+-- A link that sets a new password. A person has one at a time.
+CREATE TABLE password_resets (
+    person TEXT PRIMARY KEY REFERENCES people,
+    digest TEXT NOT NULL,
+    issued_by TEXT NOT NULL REFERENCES people,
+    expires_at BIGINT NOT NULL
+) {clustered};
+
+-- Who a person is to an identity provider. An address can pass to someone else; a subject cannot.
+CREATE TABLE oidc_identities (
+    issuer TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    person TEXT NOT NULL REFERENCES people,
+    PRIMARY KEY (issuer, subject),
+    UNIQUE (person, issuer)
+) {clustered};

@@ -1,11 +1,19 @@
 //! Accounts, and how their owners sign in.
 
+mod id_token;
 mod invitations;
+mod members;
+mod oidc;
 mod passwords;
+mod recovery;
 mod sign_in;
 pub mod tokens;
 mod user_tokens;
 
+pub use oidc::{Callback, Oidc};
+pub use recovery::issue_reset;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 pub use sign_in::{Session, SignIn};
 use switchboard_engine::{Action, Error, Person, Result, Role, new_id};
 use switchboard_store::{Name, Schema, Tx, sql};
@@ -17,6 +25,16 @@ pub const OPERATOR: &str = "operator";
 
 pub(crate) fn actions() -> Vec<Action> {
     [invitations::actions(), tokens::actions(), user_tokens::actions()].concat()
+}
+
+pub(crate) fn console_actions(on_deactivation: &'static [&'static str]) -> Vec<Action> {
+    let lists = [invitations::console_actions(), tokens::console_actions()];
+    lists.into_iter().flatten().chain(members::actions(on_deactivation)).chain([recovery::action()]).collect()
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct ByEmail {
+    email: String,
 }
 
 /// Who a command on the server's own machine acts as: the person it names, else the first owner, else the operator.

@@ -23,7 +23,7 @@ const WAIT_TO_HASH: Duration = Duration::from_secs(10);
 
 /// The way in.
 pub struct SignIn {
-    store: Store,
+    pub(super) store: Store,
     setup_token: String,
     hashing: Semaphore,
 }
@@ -51,11 +51,7 @@ impl SignIn {
 
     /// Creates an account from the setup token or an invitation.
     pub async fn register(&self, email: &str, password: String, token: &str) -> Result<Session> {
-        let email = normalize_email(email)?;
-        let permit = self.wait_to_hash().await?;
-        let hash = passwords::hash(password).await?;
-        drop(permit);
-
+        let (email, hash) = (normalize_email(email)?, self.hash(password).await?);
         let mut tx = self.store.begin().await?;
         let role = if tokens::digest(token) == tokens::digest(&self.setup_token) {
             finish_setup(&mut tx).await?
@@ -72,7 +68,18 @@ impl SignIn {
 
     /// Checks a password. `address` is where the request came from.
     pub async fn login(&self, email: &str, password: String, address: IpAddr) -> Result<Session> {
-        let (email, address, window) = (normalize_email(email)?, address.to_string(), WINDOW.as_millis() as i64);
+        let address = address.to_string();
+        let person = self.verify(email, password, &address).await?;
+        let person = person.ok_or_else(|| Error::unauthenticated("the address or the password is wrong"))?;
+        let mut tx = self.store.begin().await?;
+        let query = "DELETE FROM login_failures WHERE email = $1 AND address = $2";
+        sql!(query, person.email, address).execute(&mut tx).await?;
+        begin_session(tx, person, "login").await
+    }
+
+    /// The person whose password this is. A wrong one is counted against `address`.
+    pub(super) async fn verify(&self, email: &str, password: String, address: &str) -> Result<Option<Person>> {
+        let (email, window) = (normalize_email(email)?, WINDOW.as_millis() as i64);
         // Held until the failure is counted, so that guesses in parallel gain nothing.
         let _permit = self.wait_to_hash().await?;
         let query = "SELECT COUNT(*), COUNT(CASE WHEN address = $2 THEN 1 END) FROM login_failures
@@ -85,21 +92,21 @@ impl SignIn {
         let query = "SELECT p.id, p.email, p.role, s.hash FROM people p JOIN passwords s ON s.person = p.id
                      WHERE p.email = $1 AND p.active";
         let (person, hash) = sql!(query, email).optional::<(Person, String)>(&self.store).await?.unzip();
-        let is_right = passwords::verify(password, hash).await?;
-
-        let mut tx = self.store.begin().await?;
-        if let Some(person) = person.filter(|_| is_right) {
-            sql!("DELETE FROM login_failures WHERE email = $1 AND address = $2", email, address)
-                .execute(&mut tx)
-                .await?;
-            return begin_session(tx, person, "login").await;
+        if passwords::verify(password, hash).await? {
+            return Ok(person);
         }
+        let mut tx = self.store.begin().await?;
         sql!("DELETE FROM login_failures WHERE at < {now} - $1", window).execute(&mut tx).await?;
         sql!("INSERT INTO login_failures (email, address, at) VALUES ($1, $2, {now})", email, address)
             .execute(&mut tx)
             .await?;
         tx.commit().await?;
-        Err(Error::unauthenticated("the address or the password is wrong"))
+        Ok(None)
+    }
+
+    pub(super) async fn hash(&self, password: String) -> Result<String> {
+        let _permit = self.wait_to_hash().await?;
+        passwords::hash(password).await
     }
 
     async fn wait_to_hash(&self) -> Result<SemaphorePermit<'_>> {
@@ -116,7 +123,7 @@ async fn finish_setup(tx: &mut Tx) -> Result<Role> {
     Ok(Role::Owner)
 }
 
-async fn begin_session(mut tx: Tx, person: Person, action: &str) -> Result<Session> {
+pub(super) async fn begin_session(mut tx: Tx, person: Person, action: &str) -> Result<Session> {
     let token = tokens::issue(&mut tx, &person, TokenKind::Session, "").await?;
     let entry = AuditEntry {
         person: &person.id,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use switchboard_engine::secret::{digest, new_secret};
-use switchboard_engine::{Action, Context, Person, Result, new_id, text};
+use switchboard_engine::{Action, Context, Error, Paging, Person, Result, new_id, text};
 use switchboard_store::{Name, Store, Tx, sql};
 
 /// What a token is for.
@@ -76,7 +76,16 @@ pub async fn revoke(store: &Store, secret: &str) -> Result<()> {
 
 pub(super) fn actions() -> Vec<Action> {
     vec![
-        Action::transactional("create-access-token", "Makes a token that acts as you", create_access_token).sensitive(),
+        Action::transactional("create-access-token", "Makes a token that acts as you", create_access_token)
+            .sensitive()
+            .auditing(&["name"]),
+    ]
+}
+
+pub(super) fn console_actions() -> [Action; 2] {
+    [
+        Action::read("list-access-tokens", "Lists your access tokens, without their secrets", list_access_tokens),
+        Action::transactional("revoke-access-token", "Ends one of your access tokens", revoke_access_token),
     ]
 }
 
@@ -90,4 +99,41 @@ struct CreateAccessToken {
 async fn create_access_token(cx: Context, input: CreateAccessToken) -> Result<Token> {
     let name = text::one_line(&input.name, 400);
     Ok(Token { token: issue(&mut *cx.tx().await?, cx.requester(), TokenKind::Access, &name).await? })
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct AccessToken {
+    id: String,
+    name: String,
+    created_at: i64,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct AccessTokens {
+    tokens: Vec<AccessToken>,
+    next_cursor: Option<String>,
+}
+
+async fn list_access_tokens(cx: Context, paging: Paging) -> Result<AccessTokens> {
+    let (before, id) = paging.before()?;
+    let query = "SELECT id, name, created_at FROM tokens
+                 WHERE person = $1 AND kind = 'access' AND (created_at, id) < ($2, $3)
+                 ORDER BY created_at DESC, id DESC LIMIT $4";
+    let mut tokens: Vec<AccessToken> =
+        sql!(query, cx.requester().id, before, id, paging.rows()).all(cx.store()).await?;
+    let next_cursor = paging.cut(&mut tokens, |last| (last.created_at, &last.id));
+    Ok(AccessTokens { tokens, next_cursor })
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct RevokeAccessToken {
+    id: String,
+}
+
+async fn revoke_access_token(cx: Context, RevokeAccessToken { id }: RevokeAccessToken) -> Result<AccessToken> {
+    let query = "DELETE FROM tokens WHERE person = $1 AND kind = 'access' AND id = $2 RETURNING id, name, created_at";
+    let revoked = sql!(query, cx.requester().id, id).optional(&mut *cx.tx().await?).await?;
+    revoked.ok_or_else(|| Error::not_found(format!("you have no access token {id:?}")))
 }

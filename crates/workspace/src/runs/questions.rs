@@ -24,7 +24,10 @@ pub(super) fn actions() -> [Action; 5] {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 struct ListQuestions {
+    /// Only those of this run and its children.
+    run_id: Option<String>,
     /// Only those with this status.
     status: Option<QuestionStatus>,
     #[serde(flatten)]
@@ -108,7 +111,7 @@ async fn list(
          FROM questions q JOIN people p ON p.id = q.requester JOIN runs r ON r.id = q.run_id
               LEFT JOIN people a ON a.id = q.answered_by
          WHERE q.kind = $1 AND (q.requester = $2 OR $3) AND (q.created_at, q.id) < ($4, $5)
-           AND COALESCE(q.answer, 'pending') = COALESCE($6, q.answer, 'pending')
+           AND COALESCE(q.answer, 'pending') = COALESCE($6, q.answer, 'pending') AND (r.root_id = $8 OR $8 IS NULL)
          ORDER BY q.created_at DESC, q.id DESC LIMIT $7",
         Name(kind),
         person.id,
@@ -116,7 +119,8 @@ async fn list(
         before,
         id,
         input.status.map(Name),
-        input.paging.rows()
+        input.paging.rows(),
+        input.run_id
     )
     .slow()
     .all::<ListedQuestion>(cx.store())

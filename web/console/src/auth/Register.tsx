@@ -50,7 +50,7 @@ export function Setup(): ReactNode {
       <LinkForm
         route="/auth/register"
         submit="Create account"
-        landing="/"
+        landing="/setup"
         tokenHint="SETUP_TOKEN, or else the end of the link that the server prints when it starts."
       />
     </Card>
@@ -64,6 +64,19 @@ export function Join(): ReactNode {
         route="/auth/register"
         submit="Create account"
         landing="/chat"
+        tokenHint="The end of the link that you were sent."
+      />
+    </Card>
+  );
+}
+
+export function Reset(): ReactNode {
+  return (
+    <Card title="Choose a new password" description="Every browser that is signed in to this account is signed out.">
+      <LinkForm
+        route="/auth/reset-password"
+        submit="Set password"
+        landing="/"
         tokenHint="The end of the link that you were sent."
       />
     </Card>

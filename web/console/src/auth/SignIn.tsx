@@ -1,6 +1,6 @@
 import { type ReactNode, useEffect } from "react";
 import { Redirect } from "wouter";
-import { BASE, Card, Field, Form, Notice, useParam } from "../ui/index.ts";
+import { BASE, Card, Field, Form, Notice, sentence, useParam } from "../ui/index.ts";
 import { changeSession, type SignInOptions } from "./session.ts";
 
 /** `?next=`, if it is an address of this site. */
@@ -15,7 +15,7 @@ export function SignIn({ options }: { options: SignInOptions }): ReactNode {
   const next = useNext() ?? (refusal ? location.origin + BASE : location.href);
   return (
     <Card title="Sign in to Switchboard" footer="Forgot your password? An admin can give you a link to reset it.">
-      {refusal && <Notice tone="danger">{refusal}</Notice>}
+      {refusal && <Notice tone="danger">{sentence(refusal)}</Notice>}
       {options.provider && (
         <>
           <a className="button" href={`/_agent-native/auth/oidc/start?${new URLSearchParams({ next })}`}>

@@ -125,7 +125,7 @@ function Reach({ access: { mode: saved, apps } }: { access: Access }): ReactNode
     <Checkbox type="radio" name="mode" label={label} checked={mode === value} onChange={() => setMode(value)} />
   );
   const save = (_: unknown, form: HTMLFormElement): Promise<unknown> =>
-    callAction("set-mcp-app-access", { mode, selectedAppIds: new FormData(form).getAll("app") });
+    callAction("set-mcp-app-access", { mode, selectedAppIds: new FormData(form).getAll("app").map(String) });
   const granted = apps.filter((app) => app.granted);
   return (
     <Section title="Apps that clients may reach" description="A change holds from each client's next call.">

@@ -1,5 +1,5 @@
 import { type ReactNode, useEffect, useEffectEvent } from "react";
-import { AgentChatSurface, useChatThreads } from "switchboard-agent/client";
+import { AgentChatSurface, sendToAgentChat, useChatThreads } from "switchboard-agent/client";
 import { useLocation, useParams } from "wouter";
 import { useSuggestions } from "../shell/suggestions.ts";
 import { Page } from "../ui/index.ts";
@@ -19,6 +19,15 @@ function useThreadInAddress(): void {
       navigate(isSaved ? path : "/chat", { replace: true });
   });
   useEffect(() => void (isLoading || show(path, isSaved)), [path, isSaved, isLoading]);
+}
+
+/** Asks a question in a new thread, on this page. */
+export function useAsk(): (message: string) => void {
+  const [, navigate] = useLocation();
+  return (message) => {
+    sendToAgentChat({ message, newTab: true, openSidebar: false });
+    navigate("/chat");
+  };
 }
 
 export function Chat(): ReactNode {

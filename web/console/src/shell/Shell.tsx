@@ -1,7 +1,7 @@
 import { Compass } from "lucide-react";
 import { Component, type ReactNode } from "react";
 import { AgentSidebar } from "switchboard-agent/client";
-import { Link, matchRoute, Redirect, Route, useLocation, useRouter } from "wouter";
+import { Link, matchRoute, Route, useLocation, useRouter } from "wouter";
 import { useMe } from "../auth/session.ts";
 import { PAGES } from "../pages.ts";
 import { Empty, Page, Problem } from "../ui/index.ts";
@@ -17,7 +17,6 @@ export function Shell(): ReactNode {
   const suggestions = useSuggestions();
   const pages = PAGES.filter(({ needs }) => !needs || me.can(needs));
   const current = pages.find((page) => matchRoute(parser, page.path, path)[0]);
-  if (!current && (path === "/" || path === "/setup")) return <Redirect to="/chat" replace />;
 
   const content = (
     <Contained key={current?.path}>

@@ -1,17 +1,10 @@
 import { signal } from "../ui/signal.ts";
+import { recall, remember } from "./memory.ts";
 
-const KEY = "switchboard-theme";
+export const theme = signal(recall("theme") ?? "system");
 
-export const theme = signal("system");
-
-/** Shows `choice` and remembers it; with none, shows the one that was remembered. */
-export function applyTheme(choice?: string): void {
-  try {
-    if (choice) localStorage.setItem(KEY, choice);
-    else choice = localStorage.getItem(KEY) ?? undefined;
-  } catch {
-    // Storage may be blocked. The choice then lasts until the page closes.
-  }
-  theme.set(choice ?? "system");
-  document.documentElement.dataset.theme = theme.get();
+export function applyTheme(choice = theme.get()): void {
+  remember("theme", choice);
+  theme.set(choice);
+  document.documentElement.dataset.theme = choice;
 }

@@ -10,6 +10,8 @@ export interface Column<Row> {
   cell: (row: Row) => ReactNode;
   /** `main` takes the spare width and is cut to fit, `number` aligns to the end, and `actions` also hides its title. */
   kind?: "main" | "number" | "actions";
+  /** Left out where the table is narrow. */
+  minor?: boolean;
 }
 
 interface TableProps<Row> {
@@ -34,8 +36,8 @@ export function Table<Row>({ rows, ...props }: TableProps<Row> & { rows: readonl
       <table aria-label={label}>
         <thead>
           <tr>
-            {columns.map(({ title, kind }) => (
-              <th key={title} data-kind={kind}>
+            {columns.map(({ title, kind, minor }) => (
+              <th key={title} data-kind={kind} data-minor={minor}>
                 <span className={kind === "actions" ? "unseen" : undefined}>{title}</span>
               </th>
             ))}
@@ -44,8 +46,8 @@ export function Table<Row>({ rows, ...props }: TableProps<Row> & { rows: readonl
         <tbody>
           {rows.map((row) => (
             <tr key={rowKey(row)}>
-              {columns.map(({ title, kind, cell }, index) => (
-                <td key={title} data-kind={kind}>
+              {columns.map(({ title, kind, minor, cell }, index) => (
+                <td key={title} data-kind={kind} data-minor={minor}>
                   {href && index === 0 ? (
                     <Link className="row-link" href={href(row)}>
                       {cell(row)}

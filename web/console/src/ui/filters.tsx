@@ -55,17 +55,24 @@ export function Filter({ name, label, any, options }: FilterProps): ReactNode {
   );
 }
 
-/** Switches between views. The first is the default, for which `useParam(name)` gives nothing. */
-export function Tabs({ name = "tab", tabs }: { name?: string; tabs: [value: string, label: string][] }): ReactNode {
-  const [chosen, choose] = useParam(name);
+interface TabsProps {
+  name?: string;
+  tabs: [value: string, label: string][];
+  /** The tab for which `useParam(name)` gives nothing. Default: the first. */
+  usual?: string;
+}
+
+/** Switches between views. */
+export function Tabs({ name = "tab", tabs, usual = tabs[0]?.[0] }: TabsProps): ReactNode {
+  const [chosen = usual, choose] = useParam(name);
   return (
     <div className="tabs">
-      {tabs.map(([value, label], index) => (
+      {tabs.map(([value, label]) => (
         <button
           key={value}
           type="button"
-          aria-pressed={chosen ? chosen === value : index === 0}
-          onClick={() => choose(index ? value : undefined)}
+          aria-pressed={chosen === value}
+          onClick={() => choose(value === usual ? undefined : value)}
         >
           {label}
         </button>

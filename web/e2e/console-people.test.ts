@@ -1,0 +1,69 @@
+import { expect, test } from "vitest";
+import { browserOf, openConsole } from "./console.ts";
+
+const ADA = "ada@example.test";
+
+test("a person is invited, limited, given a new password and deactivated", async () => {
+  const { server, open, link, button, field, row, submit, sees, isAccessible } = await openConsole();
+  const manage = (name) => row(ADA).getByRole("button", { name }).click();
+  await open("/people");
+  await button("Invite").click();
+  await field("Email").fill(ADA);
+  await isAccessible();
+  await submit("Create link");
+  const ada = await browserOf(server);
+  await ada.page.goto(await field("Invitation link").inputValue());
+  await submit("Done");
+  await ada.field("Password").fill("first password");
+  await ada.button("Create account").click();
+  await ada.heading("Chat").waitFor();
+  expect(await ada.link("People").count()).toBe(0);
+
+  await link("Budgets").click();
+  await manage("Set limit");
+  await field("Tokens a day").fill("0");
+  await submit("Save");
+  await sees("Limit saved");
+  await ada.button("Which plan is the most popular?").click();
+  await ada.sees(/your daily limit of 0 tokens is used up/i);
+
+  await ada.open("/account");
+  await ada.button("Change password").click();
+  await ada.field("Current password").fill("first password");
+  await ada.field("New password").fill("second password");
+  await ada.submit("Change password");
+  await ada.sees("Password changed");
+  await ada.button("Create token").click();
+  await ada.field("Name").fill("Nightly report");
+  await ada.submit("Create");
+  const headers = { authorization: `Bearer ${await ada.field("Access token").inputValue()}` };
+  const tokenStatus = async () => (await fetch(`${server.url}/_agent-native/auth/session`, { headers })).status;
+  expect(await tokenStatus()).toBe(200);
+
+  await link("People").click();
+  await manage("Reset password");
+  await submit("Create link");
+  await ada.page.goto(await field("Reset link").inputValue());
+  await submit("Done");
+  await ada.field("Password").fill("third password");
+  await ada.button("Set password").click();
+  await ada.button("Sign out").click();
+  await ada.button("Sign in").waitFor();
+
+  // A shared address survives signing in.
+  await ada.open("/runs?status=failed");
+  await ada.field("Email").fill(ADA);
+  await ada.field("Password").fill("third password");
+  await ada.isAccessible();
+  await ada.button("Sign in").click();
+  await ada.link("Which plan is the most popular?").waitFor();
+
+  await manage("Deactivate");
+  await submit("Deactivate");
+  await ada.button("Sign in").waitFor();
+  expect(await tokenStatus()).toBe(401);
+
+  await row("owner@example.test").getByRole("button", { name: "Deactivate" }).click();
+  await submit("Deactivate");
+  await sees("is the last owner");
+});
