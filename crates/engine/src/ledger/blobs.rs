@@ -88,10 +88,12 @@ pub async fn upload(tx: &mut Tx, owner: &Person, name: &str, content: Bytes) -> 
     if content.len() > ATTACHMENT_BYTES {
         return Err(Error::too_large(format!("{name} is over the limit of {} MB", ATTACHMENT_BYTES >> 20)));
     }
+    // Text goes before images, whose signatures are letters that it can hold too: "GIFT" starts as a GIF does.
     let media_type = match infer::get(&content).map(|kind| kind.mime_type()) {
-        Some(known @ ("image/png" | "image/jpeg" | "image/gif" | "image/webp" | "application/pdf")) => known,
+        Some(pdf @ "application/pdf") => pdf,
         _ if content.is_empty() => return Err(Error::invalid(format!("{name} is empty"))),
         _ if str::from_utf8(&content).is_ok_and(|text| !text.contains('\0')) => TEXT,
+        Some(image @ ("image/png" | "image/jpeg" | "image/gif" | "image/webp")) => image,
         _ => return Err(Error::invalid(format!("{name} is not a PNG, JPEG, GIF or WebP image, a PDF, or UTF-8 text"))),
     };
     let query = "DELETE FROM blobs WHERE root_id IS NULL AND owner = $1 AND created_at < {now} - $2";

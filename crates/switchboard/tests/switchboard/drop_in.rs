@@ -110,6 +110,9 @@ on_both_databases! {
         let upload = "/agent-chat/attachments?name=page.html";
         post_bytes(&owner, upload, vec![b'a'; (10 << 20) + 1]).await.assert_error(413, "10 MB");
         post_bytes(&owner, upload, "").await.assert_error(400, "empty");
+        for (content, media_type) in [("GIFT,PRICE", "text/plain"), ("GIF89a\x01\0\x01\0", "image/gif")] {
+            assert_eq!(post_bytes(&owner, upload, content).await.ok()["mediaType"], media_type);
+        }
         let id = post_bytes(&owner, upload, "<script>1</script>").await.ok()["id"].take();
 
         let path = format!("/agent-chat/attachments/{}", id.as_str().unwrap());
