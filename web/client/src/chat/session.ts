@@ -5,7 +5,7 @@ import { type Notice, onNotice, personal } from "../server/connection.ts";
 import { Store } from "../store.ts";
 import { type Conversation, isBusy } from "./conversation.ts";
 import { isEmpty, savedDraft } from "./draft.ts";
-import { RuntimeConversation } from "./runtime-conversation.ts";
+import type { RuntimeConversation } from "./runtime-conversation.ts";
 import { ServerConversation } from "./server-conversation.ts";
 
 export interface Tabs {
@@ -25,6 +25,12 @@ export interface CodeRequest {
   submit: boolean;
 }
 
+/** An agent built elsewhere. The class comes with it, so that an app without one does not bundle that code. */
+export interface OtherAgent {
+  runtime: AgentChatRuntime;
+  Conversation: typeof RuntimeConversation;
+}
+
 /** What one `storageKey` holds: its tabs, and a conversation for each. */
 export class Session {
   readonly tabs: Store<Tabs>;
@@ -38,16 +44,20 @@ export class Session {
 
   constructor(
     private readonly name: string,
-    public runtime?: AgentChatRuntime,
+    public other?: OtherAgent,
   ) {
     const none: Tabs = { open: [], active: "", background: [], fresh: [] };
     // Another agent's threads cannot be read back, so its tabs are not saved.
-    this.tabs = runtime ? new Store(none) : savedStore(`${name}:tabs`, none);
+    this.tabs = other ? new Store(none) : savedStore(`${name}:tabs`, none);
     if (!inBrowser) return;
     if (!this.tabs.get().active) this.tabs.set(blankTabs());
     onNotice((notice) => this.#receive(notice));
     // Browser tabs share one storage. The one in use saves again, so that a reload brings back its own chats.
     listen(window, "focus", () => this.tabs.patch({}));
+  }
+
+  get runtime(): AgentChatRuntime | undefined {
+    return this.other?.runtime;
   }
 
   conversation(id: string): Conversation {
@@ -62,8 +72,8 @@ export class Session {
   }
 
   #create(id: string): Conversation {
-    const { runtime } = this;
-    if (runtime) return new RuntimeConversation(id, savedDraft(`${this.name}:draft`), () => this.runtime ?? runtime);
+    const { other } = this;
+    if (other) return new other.Conversation(id, savedDraft(`${this.name}:draft`), () => (this.other ?? other).runtime);
     const isFresh = this.tabs.get().fresh.includes(id);
     const onStart = (): void => this.tabs.patch({ fresh: without(this.tabs.get().fresh, id) });
     return new ServerConversation(id, savedDraft(`${this.name}:draft:${id}`), !isFresh, onStart);
@@ -157,10 +167,10 @@ function blankTabs(): Tabs {
 
 const sessions = new Map<string, Session>();
 
-export function sessionFor(storageKey = "default", runtime?: AgentChatRuntime): Session {
-  const name = `${personal()}${storageKey}${runtime ? `:${runtime.id}` : ""}`;
-  const session = sessions.get(name) ?? new Session(name, runtime);
-  session.runtime = runtime;
+export function sessionFor(storageKey = "default", other?: OtherAgent): Session {
+  const name = `${personal()}${storageKey}${other ? `:${other.runtime.id}` : ""}`;
+  const session = sessions.get(name) ?? new Session(name, other);
+  session.other = other;
   if (inBrowser) sessions.set(name, session);
   return session;
 }

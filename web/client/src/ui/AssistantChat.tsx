@@ -1,6 +1,7 @@
 import { type DragEvent, type ReactNode, useEffect } from "react";
 import type { Conversation } from "../chat/conversation.ts";
-import { mount, type Session, sessionFor } from "../chat/session.ts";
+import { RuntimeConversation } from "../chat/runtime-conversation.ts";
+import { mount, type OtherAgent, type Session, sessionFor } from "../chat/session.ts";
 import { useText } from "../config.ts";
 import type { AgentChatRuntime } from "../runtimes/runtime.ts";
 import { screen, shareScreen } from "../server/screen.ts";
@@ -34,8 +35,8 @@ export interface AssistantChatProps extends ChatProps {
 }
 
 /** Makes a session the target of `sendToAgentChat`, and keeps it in touch with the server. */
-export function useSession(storageKey?: string, runtime?: AgentChatRuntime): Session {
-  const session = sessionFor(storageKey, runtime);
+export function useSession(storageKey?: string, other?: OtherAgent): Session {
+  const session = sessionFor(storageKey, other);
   useBrowserLayoutEffect(() => mount(session), [session]);
   useEffect(() => (session.runtime ? undefined : shareScreen()), [session]);
   return session;
@@ -53,7 +54,8 @@ export function usePanelSession(storageKey?: string): Session {
 
 /** The transcript and the composer, with no tabs around them. */
 export function AssistantChat({ className, header, ...props }: AssistantChatProps): ReactNode {
-  const session = useSession(props.storageKey, props.runtime);
+  const { storageKey, runtime } = props;
+  const session = useSession(storageKey, runtime && { runtime, Conversation: RuntimeConversation });
   return (
     <Isolated layout="fill" className={className}>
       <div className="pane">
