@@ -35,6 +35,19 @@ test("an unknown outcome is resolved, a failure retried and a run stopped, from 
   await sees("Nothing needs you now.");
 });
 
+test("an approval is found on the overview, and decided beside what it would change", async () => {
+  const { owner, open, row, button, sees, isAccessible } = await openConsole();
+  await owner.action("set-dispatch-approval-policy", { enabled: true });
+  const admin = await owner.invite("admin@example.test", "admin");
+  await admin.action("create-workspace-resource", { path: "instructions/tone.md", content: "Be brief.", scope: "all" });
+  await open("");
+  await row("instructions/tone.md").getByRole("link").click();
+  await sees("Be brief.");
+  await isAccessible();
+  await button("Approve").click();
+  await sees(/^Done$/);
+});
+
 test("a member sees their own runs; an admin's look at one is audited and exported", async () => {
   const { page, server, owner, open, button, link, row, field, sees } = await openConsole();
   const ada = await owner.invite("ada@example.test");

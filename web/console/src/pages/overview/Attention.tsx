@@ -4,7 +4,7 @@ import { useActionQuery } from "switchboard-agent/client";
 import { Link } from "wouter";
 import { useMe } from "../../auth/session.ts";
 import { Badge, Loaded, Person, type Query, Section, sentence, Table, Time, type Tone } from "../../ui/index.ts";
-import { hoursAgo, titleOf } from "../runs/labels.tsx";
+import { hoursAgo, surfaceName, titleOf } from "../runs/labels.tsx";
 import { type Question, useMayDecide } from "../runs/OpenQuestions.tsx";
 
 const LOOK_AGAIN = { refetchInterval: 10_000 };
@@ -27,7 +27,8 @@ export function useAttention(): Query<Item[]> {
   const approvals = useActionQuery("list-dispatch-approvals", { status: "pending" }, LOOK_AGAIN);
   const outcomes = useActionQuery("list-unknown-outcomes", { status: "pending" }, LOOK_AGAIN);
   const failed = useActionQuery("list-runs", { status: "failed", since: hoursAgo(24), limit: 20 }, LOOK_AGAIN);
-  const queries = [approvals, outcomes, failed];
+  const undelivered = useActionQuery("list-run-replies", { limit: FAILURES }, LOOK_AGAIN);
+  const queries = [approvals, outcomes, failed, undelivered];
 
   const asked = (kind: string, what: string, { id, requester, runId, createdAt }: Question): Item => ({
     id,
@@ -40,11 +41,25 @@ export function useAttention(): Query<Item[]> {
   });
   const data = approvals.data &&
     outcomes.data &&
+    undelivered.data &&
     failed.data && [
       ...approvals.data.approvals
         .filter(mayDecide)
-        .map((it) => asked("Approval", `Approve ${it.tool} in ${it.app}?`, it)),
+        .map((it) => asked("Approval", it.preview?.title ?? `Approve ${it.tool} in ${it.app}?`, it)),
       ...outcomes.data.outcomes.map((it) => asked("Unknown outcome", `Did ${it.tool} in ${it.app} happen?`, it)),
+      ...undelivered.data.replies
+        .filter((reply) => reply.queuedAt >= hoursAgo(24))
+        .map(
+          (reply): Item => ({
+            id: `${reply.id}`,
+            kind: reply.status === "failed" ? "Failed delivery" : "Unknown delivery",
+            tone: "danger",
+            what: `Reply by ${surfaceName(reply.platform)}: ${reply.error}`,
+            person: reply.requester,
+            href: `/runs/${reply.runId}`,
+            at: reply.queuedAt,
+          }),
+        ),
       ...failed.data.runs
         .filter((run) => !run.retriedAs)
         .slice(0, FAILURES)

@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
-import { type ActionOutput, useActionMutation, useActionQuery } from "switchboard-agent/client";
+import { type ActionOutput, ChangePreview, useActionMutation, useActionQuery } from "switchboard-agent/client";
 import { useMe } from "../../auth/session.ts";
-import { Button, Code, Facts, Problem } from "../../ui/index.ts";
+import { Button, Code, Problem } from "../../ui/index.ts";
 import type { Run } from "./labels.tsx";
 
 export type Question = ActionOutput<"list-unknown-outcomes">["outcomes"][number];
@@ -41,17 +41,8 @@ function Asked(props: { title: string; question: Question; text: string; childre
         <h2>{props.title}</h2>
         <p className="muted">{props.text}</p>
       </div>
-      {preview ? (
-        <>
-          <p>{preview.title}</p>
-          <div className="grid">
-            <Facts facts={{ Before: <Code value={preview.before ?? "(nothing)"} /> }} />
-            <Facts facts={{ After: <Code value={preview.after ?? "(nothing)"} /> }} />
-          </div>
-        </>
-      ) : (
-        input != null && <Code value={input} />
-      )}
+      {preview && <p>{preview.title}</p>}
+      {preview ? <ChangePreview {...preview} /> : input != null && <Code value={input} />}
       <div className="row wrap">{props.children}</div>
     </section>
   );

@@ -20,7 +20,7 @@ const isUnderWay = (reply: Reply): boolean => STATES[reply.status][1] === "accen
 export function Replies({ run }: { run: Run }): ReactNode {
   const { data, error } = useActionQuery(
     "list-run-replies",
-    { runId: run.id },
+    { runId: run.id, limit: 200 },
     { refetchInterval: ({ state }) => !!state.data?.replies.some(isUnderWay) && 1000 },
   );
   if (error) return <Problem error={error} />;
@@ -29,7 +29,7 @@ export function Replies({ run }: { run: Run }): ReactNode {
     <Section title="Replies">
       <Table
         label="Replies"
-        rows={data.replies}
+        rows={data.replies.toReversed()}
         columns={[
           { title: "Message", cell: (it) => `${it.isQuestion ? "Question" : "Reply"} by ${surfaceName(it.platform)}` },
           { title: "Delivery", cell: ({ status }) => <Badge tone={STATES[status][1]}>{STATES[status][0]}</Badge> },
