@@ -1,6 +1,6 @@
 //! Everything that the server itself says to a person, as Markdown.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{Answer, Decider, Question, fold::journal::Entry, text};
 
@@ -13,7 +13,10 @@ pub(crate) const IN_LINE: &str =
 
 pub(crate) fn question(question: &Question, is_reminder: bool) -> String {
     let Question { tool, input, .. } = question;
-    let (opening, input) = (if is_reminder { "Reminder: " } else { "" }, code_block(input, 6_000));
+    let preview =
+        question.preview.as_ref().map(|it| json!({"change": it.title, "after": it.after, "before": it.before}));
+    let (opening, input) =
+        (if is_reminder { "Reminder: " } else { "" }, code_block(preview.as_ref().unwrap_or(input), 6_000));
     match (&question.doubt, question.decider) {
         (None, Decider::Requester) => {
             format!("{opening}`{tool}` needs your approval:\n{input}\nReply **approve** or **deny**.")

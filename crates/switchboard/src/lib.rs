@@ -27,9 +27,9 @@ mod typescript;
 pub use mimalloc::MiMalloc as Allocator;
 pub use program::Switchboard;
 pub use switchboard_engine::{
-    Action, App, Audience, Context, Decider, Error, ErrorKind, NoInput, Person, Processor, Result, Role, Tripwire,
-    Verdict,
+    Action, App, Approver, Audience, Context, Decider, Error, ErrorKind, NoInput, Person, Preview, Processor, Result,
+    Review, Role, Tripwire, Verdict,
 };
 pub use switchboard_model::Call;
-pub use switchboard_store::{Json, Schema, sql};
-pub use switchboard_workspace::Settings;
+pub use switchboard_store::{Json, Schema, Tx, sql};
+pub use switchboard_workspace::{Settings, policy::approver as approval_policy};

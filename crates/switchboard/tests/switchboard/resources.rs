@@ -4,7 +4,8 @@ use switchboard_testkit::{
     database::Database,
     model::{FakeModel, Gate, Reply, Request},
     on_both_databases,
-    server::Server,
+    platform::slack::FakeSlack,
+    server::{OWNER, Server},
 };
 
 use crate::support::switchboard;
@@ -20,7 +21,7 @@ pub(crate) struct Team {
 /// Makes the call that a message such as `resource-read {"path": "x"}` spells out, and answers with its result. It answers
 /// any other message with its instructions.
 pub(crate) fn obedient(request: &Request) -> Reply {
-    let text = request.last_user_text();
+    let text = request.last_user_text().lines().last().unwrap_or_default().to_owned();
     let call = text.split_once(' ').and_then(|(tool, input)| Some((tool, serde_json::from_str::<Value>(input).ok()?)));
     match (request.last_results().first(), call) {
         (Some(result), _) => Reply::text(&result.content),
@@ -201,4 +202,28 @@ async fn a_profile_has_its_own_model_and_only_its_own_tools() {
     assert!(requests[0].system.contains("- checker: Checks facts"));
     assert_eq!((requests[1].model.as_str(), requests[1].tool_names()), ("small", vec!["resource-read"]));
     assert_in_order(&requests[1].system, &["Be kind", "Doubt everything"]);
+}
+
+#[tokio::test]
+async fn nothing_personal_enters_a_shared_conversation() {
+    let (model, slack) = (FakeModel::start(obedient).await, FakeSlack::start().await);
+    let server = switchboard().with_env(model.env()).with_env(slack.env()).started().await;
+    let owner = server.owner().await;
+    slack.add_user("U1", OWNER);
+    slack.add_channel("C1");
+    for path in ["memory/MEMORY.md", "AGENTS.md", "context/plans.md"] {
+        write(&owner, "personal", path, "Is job hunting").await;
+    }
+    for (call, outcome) in [
+        (r#"resource-read {"path": "memory/MEMORY.md"}"#, "there is no file"),
+        (r#"resource-read {"path": "AGENTS.md", "scope": "personal"}"#, "cannot be read or rewritten"),
+        (r#"resource-effective {"path": "context/plans.md"}"#, "layers"),
+        ("resource-list {}", "resources"),
+        (r#"resource-write {"path": "memory/MEMORY.md", "content": "Likes tea", "append": true}"#, "version"),
+    ] {
+        slack.send(server.url(), &slack.mention("U1", "C1", None, call)).await.ok();
+        slack.wait_for_text(outcome).await;
+    }
+    assert!(model.requests().iter().all(|request| !request.mentions("job hunting")));
+    assert!(answer(&owner, "hi").await.contains("Is job hunting\nLikes tea"));
 }

@@ -1,12 +1,18 @@
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
+use switchboard_engine::ErrorKind;
+use switchboard_store::{Location, Store};
 use switchboard_testkit::{
     client::Client,
-    database::Database,
+    database::{Database, PostgresServer},
     model::{FakeModel, Reply},
     on_both_databases,
     wait::eventually,
+};
+use switchboard_workspace::{
+    Settings,
+    vault::{Author, Recipient, Vault},
 };
 
 use crate::support::switchboard;
@@ -143,4 +149,40 @@ async fn an_import_is_all_or_nothing_and_overwrites_only_when_asked() {
     let imported = owner.action("import-vault-env", file).await.ok();
     assert_eq!(imported, json!({"created": ["A"], "rotated": [], "kept": ["OLD"], "blank": ["LATER"]}));
     owner.action("stop-run", json!({"id": "two words $HOME"})).await.assert_error(404, "\"[secret A]\"");
+}
+
+#[tokio::test]
+async fn an_app_gets_what_it_may_have_and_an_outage_is_not_a_missing_key() {
+    let postgres = PostgresServer::start();
+    let env = [
+        ("DATABASE_URL", postgres.url("postgres")),
+        (KEY, "1".repeat(64)),
+        ("OPERATORS", "from the environment".into()),
+    ];
+    let server = switchboard().with_env(env.clone()).started().await;
+    let owner = server.owner().await;
+    save(&owner, "SYNCED", "synced-0123456789").await;
+    synced(&owner, "dispatch").await;
+    save(&owner, "LATER", "later-0123456789").await;
+
+    let store = Store::open(&Location::Postgres(postgres.url("postgres"))).await.unwrap();
+    let settings = Settings::new(server.dir().into(), env.map(|(name, value)| (name.into(), value)));
+    let vault = Vault::open(&store, &settings).await.unwrap();
+    let released = vault.release("dispatch", &["OPERATORS".into()]).await.unwrap();
+    assert_eq!(released.iter().map(|(name, _)| name).collect::<Vec<_>>(), ["OPERATORS", "SYNCED"]);
+    let url = "https://api.example.test".parse().unwrap();
+    let refusal =
+        async |text, author| vault.resolve(text, Recipient { app: "dispatch", url: &url, author }).await.err();
+    for (text, author, expected) in [
+        ("${keys.LATER}", Author::Admin, None),
+        ("${keys.LATER}", Author::Other, Some(ErrorKind::Forbidden)),
+        ("${keys.OPERATORS}", Author::Admin, Some(ErrorKind::NotFound)),
+        ("${keys.DATABASE_URL}", Author::Operator, Some(ErrorKind::NotFound)),
+    ] {
+        assert_eq!(refusal(text, author).await.map(|error| error.kind()), expected, "{text} by {author:?}");
+    }
+
+    drop(postgres);
+    let error = eventually("the outage", async || refusal("${keys.LATER}", Author::Admin).await).await;
+    assert!(error.to_string().contains("the database is unavailable"), "{error}");
 }
