@@ -1,27 +1,35 @@
 import {
   Activity,
   Blocks,
+  CalendarClock,
   Cpu,
+  FileText,
   Gauge,
+  KeyRound,
   LayoutGrid,
   type LucideIcon,
   MessageSquare,
   Plug,
   ScrollText,
+  ShieldCheck,
   Users,
 } from "lucide-react";
 import type { ComponentType } from "react";
 import { Agents } from "./pages/Agents.tsx";
+import { Approvals } from "./pages/Approvals.tsx";
 import { Audit } from "./pages/Audit.tsx";
 import { Apps } from "./pages/apps/Apps.tsx";
 import { Budgets } from "./pages/Budgets.tsx";
 import { Chat } from "./pages/Chat.tsx";
 import { Connect } from "./pages/Connect.tsx";
+import { Jobs } from "./pages/Jobs.tsx";
 import { FirstModel, Model } from "./pages/Model.tsx";
 import { Overview } from "./pages/overview/Overview.tsx";
 import { Account } from "./pages/people/Account.tsx";
 import { People } from "./pages/people/People.tsx";
+import { Resources } from "./pages/resources/Resources.tsx";
 import { Runs } from "./pages/runs/Runs.tsx";
+import { Vault } from "./pages/vault/Vault.tsx";
 
 export interface PageEntry {
   /** Below `/console`. Optional parameters, as in `/runs/:id?`, reach the page through wouter's `useParams`. */
@@ -42,7 +50,11 @@ export const PAGES: PageEntry[] = [
   { path: "/", title: "Overview", component: Overview, icon: LayoutGrid },
   { path: "/chat/:id?", title: "Chat", component: Chat, icon: MessageSquare, frame: "full" },
   { path: "/runs/:id?", title: "Runs", component: Runs, icon: Activity },
+  { path: "/approvals", title: "Approvals", component: Approvals, icon: ShieldCheck },
   { path: "/apps/:id?", title: "Apps", component: Apps, icon: Blocks, group: "Workspace" },
+  { path: "/resources/:scope?", title: "Resources", component: Resources, icon: FileText, group: "Workspace" },
+  { path: "/jobs", title: "Jobs", component: Jobs, icon: CalendarClock, group: "Workspace" },
+  { path: "/vault", title: "Vault", component: Vault, icon: KeyRound, group: "Workspace" },
   { path: "/agents", title: "Agents", component: Agents, icon: Plug, group: "Workspace" },
   { path: "/model", title: "Model", component: Model, icon: Cpu, group: "Settings", needs: "connect-model" },
   { path: "/people", title: "People", component: People, icon: Users, group: "Settings", needs: "list-people" },

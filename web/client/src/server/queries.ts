@@ -61,7 +61,7 @@ type QueryOptions<T, S> = Omit<UseQueryOptions<T, AgentError, S>, "queryKey" | "
 export function useActionQuery<N extends ReadActionName, S = ActionOutput<N>>(
   name: N,
   ...[input, { app, ...options } = {}]: InputAnd<N, QueryOptions<ActionOutput<N>, S>>
-): UseQueryResult<S, AgentError> {
+): UseQueryResult<NoInfer<S>, AgentError> {
   useEffect(connect, []);
   return useQuery<ActionOutput<N>, AgentError, S>(
     {

@@ -15,6 +15,7 @@ import {
   sentence,
   Table,
 } from "../../ui/index.ts";
+import { AppContext } from "../resources/AppContext.tsx";
 import { TryAction } from "./TryAction.tsx";
 import "./apps.css";
 
@@ -134,7 +135,7 @@ function AppPage({ id }: { id: string }): ReactNode {
                 ]}
               />
             </Section>
-            <Section title="Instructions" description="What its model is told.">
+            <Section title="Instructions" description="The app’s own.">
               {instructions ? (
                 <div className="panel">
                   <AgentMarkdown text={instructions} />
@@ -143,6 +144,7 @@ function AppPage({ id }: { id: string }): ReactNode {
                 <Empty title="No instructions">Write them in AGENTS.md, in the app's folder.</Empty>
               )}
             </Section>
+            <AppContext app={id} />
           </>
         )}
       </Loaded>

@@ -29,6 +29,7 @@ export function useAttention(): Query<Item[]> {
   const failed = useActionQuery("list-runs", { status: "failed", since: hoursAgo(24), limit: 20 }, LOOK_AGAIN);
   const undelivered = useActionQuery("list-run-replies", { limit: FAILURES }, LOOK_AGAIN);
   const queries = [approvals, outcomes, failed, undelivered];
+  const keys = useActionQuery("list-vault-requests", { status: "pending" }, { enabled: useMe().isAdmin });
 
   const asked = (kind: string, what: string, { id, requester, runId, createdAt }: Question): Item => ({
     id,
@@ -60,6 +61,17 @@ export function useAttention(): Query<Item[]> {
             at: reply.queuedAt,
           }),
         ),
+      ...(keys.data?.requests ?? []).map(
+        ({ id, credentialKey, appId, requester, createdAt }): Item => ({
+          id,
+          kind: "Key request",
+          tone: "warning",
+          what: `Give ${appId} the key ${credentialKey}?`,
+          person: requester,
+          href: "/vault?tab=requests",
+          at: createdAt,
+        }),
+      ),
       ...failed.data.runs
         .filter((run) => !run.retriedAs)
         .slice(0, FAILURES)

@@ -41,20 +41,23 @@ function Asked(props: { title: string; question: Question; text: string; childre
         <h2>{props.title}</h2>
         <p className="muted">{props.text}</p>
       </div>
-      {preview && <p>{preview.title}</p>}
       {preview ? <ChangePreview {...preview} /> : input != null && <Code value={input} />}
       <div className="row wrap">{props.children}</div>
     </section>
   );
 }
 
-function Approval({ question }: { question: Question }): ReactNode {
+export function Approval({ question }: { question: Question }): ReactNode {
   const { id, tool, app, decider, requester } = question;
   const [approve, reject] = [useActionMutation("approve-dispatch-change"), useActionMutation("reject-dispatch-change")];
   const mayDecide = useMayDecide()(question);
   const who = mayDecide ? "you" : decider === "admin" ? "another person who is an admin" : requester;
   return (
-    <Asked title={`${tool} needs approval`} question={question} text={`This call in ${app} waits for ${who}.`}>
+    <Asked
+      title={question.preview?.title ?? `${tool} needs approval`}
+      question={question}
+      text={`This call in ${app}, for ${requester}, waits for ${who}.`}
+    >
       {mayDecide && (
         <>
           <Button variant="primary" onClick={() => approve.mutateAsync({ id })}>
