@@ -84,7 +84,9 @@ impl Schedule {
     }
 
     pub(crate) fn in_words(&self) -> String {
-        format!("{} ({})", self.cron.describe().trim_end_matches('.'), self.zone_name)
+        let is_daily = self.pattern.strip_suffix(" * * *").is_some_and(|time| !time.contains('*'));
+        let days = if is_daily { ", every day" } else { "" };
+        format!("{}{days} ({})", self.cron.describe().trim_end_matches('.'), self.zone_name)
     }
 }
 
