@@ -17,8 +17,6 @@ const FAILURES_FROM_ADDRESS: u32 = 10;
 const FAILURES_IN_ALL: u32 = 50;
 const WINDOW: Duration = Duration::from_mins(15);
 
-/// A hash takes 19 MB and a core, so few run at once and the rest wait a while.
-const HASHES_AT_ONCE: usize = 2;
 const WAIT_TO_HASH: Duration = Duration::from_secs(10);
 
 /// The way in.
@@ -40,7 +38,7 @@ impl SignIn {
     /// Without a `setup_token`, a random one is made.
     pub fn new(store: Store, setup_token: Option<&str>) -> Self {
         let setup_token = setup_token.map_or_else(tokens::new_secret, Into::into);
-        Self { store, setup_token, hashing: Semaphore::new(HASHES_AT_ONCE) }
+        Self { store, setup_token, hashing: Semaphore::new(passwords::AT_ONCE) }
     }
 
     /// The token that lets the first account register as owner, until one has.
