@@ -13,13 +13,17 @@ install_web_packages() {
 }
 
 # The tests start a PostgreSQL of their own, and drive a real browser.
+missing_test_packages() {
+  installed initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || echo postgresql
+  installed chromium || [ -n "${CHROMIUM:-}" ] || echo chromium fonts-liberation
+}
+
 install_test_programs() {
-  local missing=() as_root=
-  installed initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)
-  installed chromium || [ -n "${CHROMIUM:-}" ] || missing+=(chromium fonts-liberation)
-  [ ${#missing[@]} -gt 0 ] || return 0
-  installed apt-get || { echo "Install these and put them on PATH first: ${missing[*]}" >&2; exit 1; }
+  local missing as_root=
+  missing=$(missing_test_packages)
+  [ -n "$missing" ] || return 0
+  installed apt-get || { echo "Install these and put them on PATH first:" $missing >&2; exit 1; }
   [ "$(id -u)" = 0 ] || as_root=sudo
   $as_root apt-get update -qq
-  $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+  $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >/dev/null
 }
