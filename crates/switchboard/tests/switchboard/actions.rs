@@ -38,21 +38,25 @@ on_both_databases! {
         let owner = server.owner().await;
         let calls = [("add-note", json!({"text": "a"})), ("send-email", json!({"to": "a@example.test", "body": "a"}))];
 
+        let mut recorded = Vec::new();
         for (name, input) in &calls {
             let keyed = owner.with_header("idempotency-key", *name);
             let answers = futures::future::join_all((0..4).map(|_| keyed.action(name, input.clone()))).await;
-            assert!(answers.into_iter().all(|answer| answer.ok() == json!({"id": 1})));
+            let results: Vec<_> = answers.into_iter().map(Answer::ok).collect();
+            assert!(results[0]["id"].is_i64() && results.iter().all(|result| *result == results[0]), "{results:?}");
+            recorded.push(results[0].clone());
         }
         server.crash_and_restart().await;
-        for (name, input) in &calls {
+        for ((name, input), result) in calls.iter().zip(&recorded) {
             let keyed = owner.with_header("idempotency-key", *name);
-            assert_eq!(keyed.action(name, input.clone()).await.ok(), json!({"id": 1}));
+            assert_eq!(keyed.action(name, input.clone()).await.ok(), *result);
             keyed.action("add-note", json!({"text": "b"})).await.assert_error(409, "different request");
         }
+        assert_eq!(owner.get("/actions/list-notes").await.ok()["notes"], json!([{"id": recorded[0]["id"], "text": "a"}]));
         assert_eq!(sink.received().len(), 1);
 
         let other = server.invite(&owner, "ada@example.test", "member").await.with_header("idempotency-key", "add-note");
-        assert_eq!(other.action("add-note", json!({"text": "a"})).await.ok(), json!({"id": 2}));
+        assert_ne!(other.action("add-note", json!({"text": "a"})).await.ok(), recorded[0]);
     }
 
     async fn a_direct_send_that_was_cut_off_is_unknown_and_is_not_sent_again(database) {
