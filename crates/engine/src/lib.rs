@@ -8,6 +8,7 @@
 //! | `fold` | Pure views of the ledger: the journal, a model's history, a person's transcript |
 //! | `queue` | How runs are submitted, claimed, woken and rescued |
 //! | `worker` | The run loop |
+//! | `routine`, `replay` | Runs whose steps are chosen by code, and turns played again from the ledger |
 
 mod action;
 mod app;
@@ -28,7 +29,9 @@ mod prompt;
 mod question;
 mod queue;
 mod remote;
+mod replay;
 mod review;
+mod routine;
 pub mod scrub;
 pub mod secret;
 pub mod text;
@@ -55,6 +58,8 @@ pub use queue::{
     submit::{Submitted, Turn},
 };
 pub use remote::{ABSENCE, Errand, Progress, RemoteAgent};
+pub use replay::{Rehearsal, Replayed};
 pub use review::{Approver, Preview, Review};
+pub use routine::{Routine, Setback, Shift, Step};
 pub use thread::{Feedback, Rating, Thread, ThreadPage, ThreadRun, ThreadView};
 pub use tool_search::search_by_keywords;

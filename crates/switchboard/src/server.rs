@@ -23,7 +23,7 @@ use switchboard_workspace::{
     self as workspace, Settings,
     budgets::Budgeted,
     console::Console,
-    jobs,
+    dreams, jobs,
     models::Models,
     people::{Oidc, SignIn},
     policy,
@@ -130,11 +130,14 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
     let resources = Resources::open(&store, &vault, program.is_workspace()).await?;
     engine.brief_with(Arc::new(resources.clone()));
 
+    let dreams = if program.is_workspace() { dreams::install(&engine, &resources) } else { Vec::new() };
+
     let mut apps = program.into_apps(&settings).await?;
     let root = apps
         .remove(0)
         .with_actions([vault.actions(), resources.workspace_actions(), policy::actions().into()].concat());
     let root = root.with_actions(console.actions()).with_action(channels::replies_action());
+    let root = root.with_actions(dreams);
     apps.insert(0, root);
     let root_app = apps[0].id().to_owned();
     let channels = Channels::new(engine.clone(), outbox, &root_app, &settings, client)?;

@@ -4,6 +4,7 @@ pub mod apps;
 mod audit;
 pub mod budgets;
 pub mod console;
+pub mod dreams;
 pub mod drop_in;
 pub mod env_file;
 pub mod jobs;
@@ -32,6 +33,7 @@ pub const SCHEMAS: &[Schema] = &[
     policy::SCHEMA,
     resources::SCHEMA,
     jobs::SCHEMA,
+    dreams::SCHEMA,
 ];
 
 /// The actions that every app of every server has.

@@ -9,6 +9,7 @@ import {
   LayoutGrid,
   type LucideIcon,
   MessageSquare,
+  MoonStar,
   Plug,
   ScrollText,
   ShieldCheck,
@@ -22,6 +23,7 @@ import { Apps } from "./pages/apps/Apps.tsx";
 import { Budgets } from "./pages/Budgets.tsx";
 import { Chat } from "./pages/Chat.tsx";
 import { Connect } from "./pages/Connect.tsx";
+import { Dreams } from "./pages/dreams/Dreams.tsx";
 import { Jobs } from "./pages/Jobs.tsx";
 import { FirstModel, Model } from "./pages/Model.tsx";
 import { Overview } from "./pages/overview/Overview.tsx";
@@ -56,6 +58,7 @@ export const PAGES: PageEntry[] = [
   { path: "/jobs", title: "Jobs", component: Jobs, icon: CalendarClock, group: "Workspace" },
   { path: "/vault", title: "Vault", component: Vault, icon: KeyRound, group: "Workspace" },
   { path: "/agents", title: "Agents", component: Agents, icon: Plug, group: "Workspace" },
+  { path: "/dreams/:id?", title: "Dreams", component: Dreams, icon: MoonStar, group: "Workspace", needs: "get-dream" },
   { path: "/model", title: "Model", component: Model, icon: Cpu, group: "Settings", needs: "connect-model" },
   { path: "/people", title: "People", component: People, icon: Users, group: "Settings", needs: "list-people" },
   { path: "/budgets", title: "Budgets", component: Budgets, icon: Gauge, group: "Settings", needs: "set-budget" },

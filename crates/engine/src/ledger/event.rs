@@ -100,6 +100,9 @@ pub struct Input {
     /// The profile of that app that is asked, if it is not the app's own agent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<String>,
+    /// The routine that it follows, if no agent is asked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub routine: Option<String>,
     /// The run that this one tries again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_of: Option<String>,
@@ -196,6 +199,7 @@ impl Input {
             attachments: Vec::new(),
             sender: None,
             profile: None,
+            routine: None,
             retry_of: None,
             callers: Vec::new(),
             reach: None,

@@ -39,6 +39,8 @@ pub(crate) enum RunKind {
     Child,
     /// One direct call, with no model.
     Call,
+    /// The steps of a [`Routine`](crate::Routine).
+    Routine,
 }
 
 /// A run, as its claim returned it.

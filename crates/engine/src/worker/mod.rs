@@ -11,6 +11,7 @@ mod delegate;
 mod finish;
 mod remote;
 mod respond;
+mod routine;
 mod write;
 
 use std::{convert::Infallible, panic::AssertUnwindSafe, sync::Arc, time::Duration};
@@ -169,6 +170,9 @@ fn signalled(stop: &CancellationToken, shutdown: &CancellationToken) -> impl Fut
 
 impl Worker<'_> {
     async fn run(mut self) -> Flow<Infallible> {
+        if let Some(routine) = self.claim.input().routine.clone() {
+            return self.follow_routine(&routine).await;
+        }
         self.hear_answers().await?;
         self.brief().await?;
         loop {

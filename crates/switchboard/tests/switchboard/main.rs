@@ -6,6 +6,7 @@ mod channels;
 mod chat;
 mod cli;
 mod console;
+mod dreams;
 mod drill;
 mod drop_in;
 mod jobs;

@@ -5,7 +5,10 @@ use serde::{Deserialize, Serialize};
 use switchboard_engine::{Action, Context, Error, Paging, Result, Status};
 use switchboard_store::sql;
 
-use super::{JobFile, firing::Job};
+use super::{
+    JobFile,
+    firing::{Job, Started},
+};
 use crate::resources::{Change, Edit, Place, Resources, Saved, Scope};
 
 /// The actions that every app has for jobs.
@@ -107,13 +110,6 @@ struct ById {
     id: String,
 }
 
-#[derive(Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-struct Started {
-    run_id: String,
-    thread_id: String,
-}
-
 /// It has its creator's rights, so only they can start it. The schedule is not affected.
 async fn run_now(cx: Context, input: ById) -> Result<Started> {
     let mut tx = cx.tx().await?;
@@ -122,8 +118,7 @@ async fn run_now(cx: Context, input: ById) -> Result<Started> {
     let job = sql!(query, input.id, cx.requester().id).optional::<Job>(&mut tx).await?;
     let job =
         job.ok_or_else(|| Error::not_found(format!("you have no job {:?}; only its creator can run one", input.id)))?;
-    let submitted = job.fire(cx.engine(), &mut tx).await?;
-    Ok(Started { run_id: submitted.run_id, thread_id: submitted.thread_id })
+    job.fire(cx.engine(), &mut tx).await
 }
 
 #[derive(Deserialize, JsonSchema)]

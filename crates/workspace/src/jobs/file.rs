@@ -14,6 +14,8 @@ pub(crate) struct JobFile<'a> {
     pub(crate) schedule: Schedule,
     pub(super) is_enabled: bool,
     pub(super) prompt: &'a str,
+    /// Runs in place of the agent, so that the prompt only describes the job.
+    pub(crate) routine: Option<String>,
 }
 
 #[derive(PartialEq)]
@@ -31,6 +33,7 @@ struct Head {
     schedule: Option<String>,
     timezone: Option<String>,
     enabled: Option<String>,
+    routine: Option<String>,
     #[serde(rename = "name")]
     _name: Option<String>,
     #[serde(rename = "description")]
@@ -40,7 +43,7 @@ struct Head {
 impl<'a> JobFile<'a> {
     pub(crate) fn parse(content: &'a str) -> Result<Self> {
         let document = Document::split(content)?;
-        let Head { schedule, timezone, enabled, .. } = document.read()?;
+        let Head { schedule, timezone, enabled, routine, .. } = document.read()?;
 
         let pattern = schedule.unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
         let refuse = |cause: &str| {
@@ -72,7 +75,7 @@ impl<'a> JobFile<'a> {
                 content.lines().count()
             )));
         }
-        Ok(Self { schedule, is_enabled, prompt: document.body })
+        Ok(Self { schedule, is_enabled, prompt: document.body, routine })
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
-use switchboard_engine::{Engine, Error, Person, Result, Submitted, Turn};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use switchboard_engine::{Engine, Error, Person, Result, Turn};
 use switchboard_store::{Tx, sql};
 
 use super::{JobFile, SURFACE};
@@ -22,6 +23,14 @@ pub(super) struct Job {
     creator: String,
     content: String,
     last_run: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Started {
+    run_id: String,
+    /// A routine has none.
+    thread_id: Option<String>,
 }
 
 /// Fires jobs as they fall due, until the engine closes.
@@ -64,7 +73,7 @@ async fn fire_next(engine: &Engine) -> Result<Duration> {
 
 impl Job {
     /// Queues a run. The caller has locked the job's row.
-    pub(super) async fn fire(&self, engine: &Engine, tx: &mut Tx) -> Result<Submitted> {
+    pub(super) async fn fire(&self, engine: &Engine, tx: &mut Tx) -> Result<Started> {
         let creator = Person::active(&mut *tx, &self.creator).await?;
         let creator = creator.ok_or_else(|| Error::conflict("the job's creator was deactivated"))?;
         // A Retry is a new run in the same thread.
@@ -75,11 +84,15 @@ impl Job {
         }
         let context =
             format!("This is a firing of the scheduled job {}. Do the task now; nobody is there to ask.", self.path);
-        let turn = Turn::new(&self.app, &creator, SURFACE, JobFile::parse(&self.content)?.prompt);
-        let submitted = engine.submit(tx, Turn { context: Some(&context), ..turn }).await?;
-        sql!("UPDATE jobs SET last_run = $2, problem = NULL WHERE id = $1", self.id, submitted.run_id)
-            .execute(tx)
-            .await?;
-        Ok(submitted)
+        let JobFile { prompt, routine, .. } = JobFile::parse(&self.content)?;
+        let (run_id, thread_id) = match routine {
+            Some(routine) => (engine.start_routine(tx, &routine, &self.app, &creator, SURFACE).await?, None),
+            None => {
+                let turn = Turn { context: Some(&context), ..Turn::new(&self.app, &creator, SURFACE, prompt) };
+                engine.submit(tx, turn).await.map(|it| (it.run_id, Some(it.thread_id)))?
+            }
+        };
+        sql!("UPDATE jobs SET last_run = $2, problem = NULL WHERE id = $1", self.id, run_id).execute(tx).await?;
+        Ok(Started { run_id, thread_id })
     }
 }

@@ -57,7 +57,11 @@ pub(crate) async fn follow_file(
         sql!(query, new_id(), Name(place.scope), place.holder, path, cx.app(), creator).one(&mut *tx).await?;
 
     let earlier = earlier.and_then(|earlier| JobFile::parse(&earlier).ok().map(|job| job.schedule));
-    let next_at = match content.map(JobFile::parse).transpose()?.filter(|job| job.is_enabled) {
+    let job = content.map(JobFile::parse).transpose()?;
+    if let Some(routine) = job.as_ref().and_then(|job| job.routine.as_ref()) {
+        cx.engine().routine(routine)?;
+    }
+    let next_at = match job.filter(|job| job.is_enabled) {
         // A firing that is due is not lost to an edit of the prompt.
         Some(job) if next_at.is_some_and(|next_at| next_at <= now) && earlier.as_ref() == Some(&job.schedule) => {
             next_at

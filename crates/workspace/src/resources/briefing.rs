@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
 use parking_lot::RwLock;
-use switchboard_engine::{Action, App, Assignment, Audience, Briefer, Briefing, Error, Result, scrub, text};
+use switchboard_engine::{Action, App, Assignment, Audience, Briefer, Briefing, Error, Person, Result, scrub, text};
 
 use super::{
     Resources, Scope, Version,
@@ -62,7 +62,7 @@ impl Resources {
         };
         let current = self.0.revision.current().await?;
         if let Some(earlier) = edition.filter(|edition| *edition != current) {
-            return Box::pin(self.build(app, &key, earlier, false)).await;
+            return Box::pin(self.build(app, &key, earlier, false, None)).await;
         }
         let cached = self.0.briefings.0.read().get(&key).cloned();
         if let Some(cached) = cached.filter(|it| it.edition == current && Arc::ptr_eq(&it.base, app)) {
@@ -71,7 +71,7 @@ impl Resources {
                 return Ok(cached);
             }
         }
-        let prepared = Box::pin(self.build(app, &key, current, true)).await?;
+        let prepared = Box::pin(self.build(app, &key, current, true, None)).await?;
         let mut cache = self.0.briefings.0.write();
         if cache.len() >= KEPT {
             cache.clear();
@@ -80,11 +80,41 @@ impl Resources {
         Ok(prepared)
     }
 
-    async fn build(&self, base: &Arc<App>, key: &Key, edition: i64, is_latest: bool) -> Result<Arc<Prepared>> {
+    /// The agent that this person would get if `draft` were saved in a place that reaches them.
+    pub(crate) async fn brief_as_if(
+        &self,
+        app: &Arc<App>,
+        person: &Person,
+        audience: Audience,
+        draft: &Version,
+    ) -> Result<Arc<App>> {
+        let key = Key {
+            app: app.id().into(),
+            person: (audience == Audience::Private).then(|| person.id.clone()),
+            is_admin: person.is_admin(),
+            is_delegated: false,
+            profile: None,
+        };
+        let edition = self.0.revision.current().await?;
+        Ok(Arc::clone(&Box::pin(self.build(app, &key, edition, true, Some(draft))).await?.app))
+    }
+
+    async fn build(
+        &self,
+        base: &Arc<App>,
+        key: &Key,
+        edition: i64,
+        is_latest: bool,
+        draft: Option<&Version>,
+    ) -> Result<Arc<Prepared>> {
         let read = |revision| versions::in_reach(&self.0.store, &key.app, key.person.as_deref(), revision);
         let now = read(None).await?;
         let is_unchanged = is_latest && self.0.revision.current().await? == edition;
-        let files = if is_unchanged { now.clone() } else { read(Some(edition)).await? };
+        let mut files = if is_unchanged { now.clone() } else { read(Some(edition)).await? };
+        if let Some(draft) = draft {
+            files.retain(|it| (it.scope, &it.path) != (draft.scope, &draft.path));
+            files.extend((!draft.deleted).then(|| draft.clone()));
+        }
         let files: Vec<_> = stack::layers(files).into_iter().filter(|it| it.applies).map(|it| it.version).collect();
 
         // A run keeps the instructions that it began with, but not a server that was since changed or removed.

@@ -85,7 +85,12 @@ struct Plan<'a> {
 impl Resources {
     /// What `edit` would do, and who must approve it: for [`Action::reviewed`](switchboard_engine::Action::reviewed).
     pub async fn review(&self, cx: &Context, tx: &mut Tx, edit: &Edit) -> Result<Review> {
-        let plan = self.plan(cx, tx, Place::of(cx, edit.scope), edit).await?;
+        self.review_in(cx, tx, Place::of(cx, edit.scope), edit).await
+    }
+
+    /// The caller checks that the requester may reach `place`.
+    pub(crate) async fn review_in(&self, cx: &Context, tx: &mut Tx, place: Place<'_>, edit: &Edit) -> Result<Review> {
+        let plan = self.plan(cx, tx, place, edit).await?;
         let preview = Preview { title: plan.title(), before: plan.before.and_then(|it| it.content), after: plan.after };
         Ok(Review { preview, approver: plan.approver })
     }

@@ -20,7 +20,7 @@ struct Described {
 }
 
 /// Checks `content`, and returns its line in an index.
-pub(super) fn summarize(kind: Kind<'_>, content: &str) -> Result<String> {
+pub(crate) fn summarize(kind: Kind<'_>, content: &str) -> Result<String> {
     let description = match kind {
         Kind::McpServer(_) => McpServerFile::parse(content)?.url.origin().ascii_serialization(),
         Kind::Job => JobFile::parse(content)?.schedule.in_words(),

@@ -10,14 +10,14 @@
 
 mod briefing;
 mod edit;
-mod formats;
+pub(crate) mod formats;
 pub(crate) mod front_matter;
 mod mcp_servers;
-mod path;
+pub(crate) mod path;
 mod reading;
 mod stack;
 mod starter;
-mod versions;
+pub(crate) mod versions;
 mod writing;
 
 use std::sync::Arc;

@@ -7,12 +7,12 @@ const NAME_BYTES: usize = 64;
 
 pub(super) const AGENTS: &str = "AGENTS.md";
 pub(super) const LEARNINGS: &str = "LEARNINGS.md";
-const MEMORY: &str = "memory/MEMORY.md";
+pub(crate) const MEMORY: &str = "memory/MEMORY.md";
 const FOLDERS: [&str; 7] = ["agents", "context", "instructions", "jobs", "mcp-servers", "memory", "skills"];
 
 /// What agents do with a resource.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind<'a> {
+pub(crate) enum Kind<'a> {
     /// `AGENTS.md` and `instructions/*.md`.
     Instructions,
     Learnings,
@@ -27,7 +27,7 @@ pub(super) enum Kind<'a> {
 }
 
 impl<'a> Kind<'a> {
-    pub(super) fn of(path: &'a str) -> Self {
+    pub(crate) fn of(path: &'a str) -> Self {
         let named = |file: &'a str, ending| file.strip_suffix(ending).filter(|name| is_name(name));
         match path.split_once('/') {
             _ if path == AGENTS => Self::Instructions,
@@ -48,13 +48,13 @@ impl<'a> Kind<'a> {
     }
 
     /// Whether it commands other people's agents, so that only an admin may share one.
-    pub(super) fn steers(self) -> bool {
+    pub(crate) fn steers(self) -> bool {
         matches!(self, Self::Instructions | Self::Profile(_) | Self::McpServer(_))
     }
 }
 
 /// A path as it is stored. One that looks special but would do nothing is refused.
-pub(super) fn normalize(typed: &str) -> Result<String> {
+pub(crate) fn normalize(typed: &str) -> Result<String> {
     let refuse =
         |rule: &str| Error::invalid(format!("{:?} cannot be a path: {rule}", text::shorten(typed, PATH_BYTES)));
     let slashed = typed.trim().replace('\\', "/");

@@ -115,7 +115,7 @@ impl<'a> Place<'a> {
 }
 
 /// What an app and a person have, now or at an earlier revision.
-pub(super) async fn in_reach(
+pub(crate) async fn in_reach(
     store: &Store,
     app: &str,
     person: Option<&str>,
@@ -140,7 +140,7 @@ impl Version {
         self.content.as_deref().unwrap_or_default()
     }
 
-    pub(super) fn reaches(&self, app: &str) -> bool {
+    pub(crate) fn reaches(&self, app: &str) -> bool {
         !self.deleted && self.apps.as_ref().is_none_or(|Json(apps)| apps.iter().any(|it| it == app))
     }
 }
