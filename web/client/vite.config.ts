@@ -2,7 +2,7 @@ import { defineConfig } from "vite";
 
 export default defineConfig({
   build: {
-    lib: { entry: { client: "src/client.ts" }, formats: ["es"] },
+    lib: { entry: { action: "src/action.ts", client: "src/client.ts" }, formats: ["es"] },
     minify: false,
     cssMinify: true,
     // The first versions with `light-dark()`, which cannot be lowered inside a shadow root.

@@ -24,6 +24,8 @@ pub struct App {
     actions: BTreeMap<String, Action>,
     pub(crate) processors: Vec<Arc<dyn AnyProcessor>>,
     readiness: Readiness,
+    problem: Option<String>,
+    page: Option<String>,
     remote: Option<Arc<dyn RemoteAgent>>,
     extensions: http::Extensions,
     /// One for each role, outside the chat and in it.
@@ -66,6 +68,8 @@ impl App {
             actions: BTreeMap::new(),
             processors: Vec::new(),
             readiness: Readiness::Ready,
+            problem: None,
+            page: None,
             remote: None,
             extensions: http::Extensions::new(),
             toolsets: Default::default(),
@@ -162,6 +166,26 @@ impl App {
     /// Says whether it has its actions yet. Whoever installs one that is starting must replace it in bounded time.
     pub fn with_readiness(self, readiness: Readiness) -> Self {
         Self { readiness, ..self }
+    }
+
+    /// Says why it is unhealthy, if it is. That stops no call.
+    pub fn with_problem(self, problem: Option<String>) -> Self {
+        Self { problem, ..self }
+    }
+
+    /// Why it is unhealthy.
+    pub fn problem(&self) -> Option<&str> {
+        self.problem.as_deref()
+    }
+
+    /// Says where its own front end is, if it has one.
+    pub fn with_page(self, page: Option<String>) -> Self {
+        Self { page, ..self }
+    }
+
+    /// The path of its own front end.
+    pub fn page(&self) -> Option<&str> {
+        self.page.as_deref()
     }
 
     /// Makes it stand for an agent that runs elsewhere, to which it hands every message.

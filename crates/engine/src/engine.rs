@@ -111,6 +111,11 @@ impl Engine {
         &self.0.store
     }
 
+    /// The bounds on a run.
+    pub fn limits(&self) -> Limits {
+        self.0.limits
+    }
+
     /// Adds an app, or replaces the one with its id. A run sees the change when it is next claimed.
     pub fn install(&self, app: App) {
         self.0.apps.write().insert(app.id().into(), Arc::new(app));

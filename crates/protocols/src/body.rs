@@ -8,10 +8,38 @@ use std::sync::{
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use reqwest::Response;
 use sse_stream::{Sse, SseStream};
-use switchboard_engine::{Error, Result};
+use switchboard_engine::{Error, Result, text};
 
 /// Bytes in one answer, or in one event.
 const BYTES: usize = 16 << 20;
+
+/// The whole body of a response.
+pub(crate) async fn read(mut response: Response) -> Result<Vec<u8>> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        body.extend(chunk);
+        if body.len() > BYTES {
+            return Err(Error::other(too_large()));
+        }
+    }
+    Ok(body)
+}
+
+/// What a status other than success means. A 4xx other than 408 says that nothing was done.
+pub(crate) async fn error_in(response: Response) -> Error {
+    let status = response.status();
+    let body = read(response).await.unwrap_or_default();
+    let message = format!("HTTP {status} {}", text::one_line(&String::from_utf8_lossy(&body), 1_000));
+    match status.as_u16() {
+        // It is our credentials that it turned down, and not the caller's.
+        401 | 403 => Error::forbidden(message.trim()),
+        404 => Error::not_found(message.trim()),
+        409 => Error::conflict(message.trim()),
+        429 => Error::too_many(message.trim()),
+        400..=407 | 410..=499 => Error::invalid(message.trim()),
+        _ => Error::other(message.trim()),
+    }
+}
 
 /// The server-sent events of a response.
 pub(crate) fn events(response: Response) -> BoxStream<'static, Result<Sse>> {

@@ -1,11 +1,15 @@
 //! A service that is reached over HTTP.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
 use reqwest::{Client, Method, RequestBuilder, header::HeaderMap, redirect::Policy};
 use switchboard_engine::{Error, Result};
 use url::Url;
+
+use crate::body;
+
+const FETCH_PATIENCE: Duration = Duration::from_secs(15);
 
 type HeaderSource = Arc<dyn Fn() -> BoxFuture<'static, Result<HeaderMap>> + Send + Sync>;
 
@@ -29,6 +33,21 @@ impl Endpoint {
         F: Future<Output = Result<HeaderMap>> + Send + 'static,
     {
         Self { headers: Some(Arc::new(move || headers().boxed())), ..self }
+    }
+
+    /// Reads the document at its address.
+    pub async fn download(&self) -> Result<Vec<u8>> {
+        self.fetch(self.url.clone()).await
+    }
+
+    pub(crate) async fn fetch(&self, url: Url) -> Result<Vec<u8>> {
+        let response = self.request(Method::GET, url).await?.timeout(FETCH_PATIENCE).send().await?;
+        if response.status().is_success() { body::read(response).await } else { Err(body::error_in(response).await) }
+    }
+
+    /// Whether anything answers at its address. No header is sent.
+    pub async fn probe(&self) -> Result<()> {
+        Ok(self.client.head(self.url.clone()).timeout(FETCH_PATIENCE).send().await.map(drop)?)
     }
 
     /// Every error is a refusal, since nothing has been sent.

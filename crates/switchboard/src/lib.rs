@@ -16,6 +16,7 @@
 //! }
 //! ```
 
+mod bundle;
 mod cli;
 mod drill;
 mod http;

@@ -2,9 +2,9 @@
 
 use std::process::ExitCode;
 
-use switchboard_engine::{App, Result};
+use switchboard_engine::{Action, App, Result};
 use switchboard_store::Schema;
-use switchboard_workspace::{Settings, apps};
+use switchboard_workspace::{Settings, apps::Lineup};
 
 use crate::cli;
 
@@ -12,22 +12,18 @@ type MakeApp = Box<dyn FnOnce(&Settings) -> Result<App> + Send>;
 
 /// A program's apps and tables. [`run`](Self::run) gives it the command line.
 pub struct Switchboard {
-    root: Root,
-    others: Vec<App>,
+    /// With none, it is Dispatch.
+    root: Option<MakeApp>,
+    lineup: Lineup,
     pub(crate) schemas: Vec<Schema>,
     /// Started with `serve --dev`.
     pub(crate) is_dev: bool,
 }
 
-enum Root {
-    Dispatch,
-    App(MakeApp),
-}
-
 impl Switchboard {
     /// Serves a workspace folder: Dispatch at the root, and behind it the apps under `apps/`.
     pub fn workspace() -> Self {
-        Self { root: Root::Dispatch, others: Vec::new(), schemas: Vec::new(), is_dev: false }
+        Self { root: None, lineup: Lineup::default(), schemas: Vec::new(), is_dev: false }
     }
 
     /// Serves one app at the root, with no Dispatch in front. Chat platforms reach it directly.
@@ -37,12 +33,18 @@ impl Switchboard {
 
     /// The same, for an app that depends on settings.
     pub fn app_from(make: impl FnOnce(&Settings) -> Result<App> + Send + 'static) -> Self {
-        Self { root: Root::App(Box::new(make)), others: Vec::new(), schemas: Vec::new(), is_dev: false }
+        Self { root: Some(Box::new(make)), ..Self::workspace() }
     }
 
-    /// Adds an app behind a root that is not Dispatch.
-    pub(crate) fn with_app(mut self, app: App) -> Self {
-        self.others.push(app);
+    /// Adds an app of your own. In a workspace, Dispatch routes to it as to those under `apps/`.
+    pub fn with_app(mut self, app: App) -> Self {
+        self.lineup.apps.push(app);
+        self
+    }
+
+    /// Adds an action to the app at the root, which in a workspace is Dispatch.
+    pub fn with_action(mut self, action: Action) -> Self {
+        self.lineup.root_actions.push(action);
         self
     }
 
@@ -58,14 +60,10 @@ impl Switchboard {
     }
 
     pub(crate) fn is_workspace(&self) -> bool {
-        matches!(self.root, Root::Dispatch)
+        self.root.is_none()
     }
 
-    /// Every app, the root first.
-    pub(crate) async fn into_apps(self, settings: &Settings) -> Result<Vec<App>> {
-        match self.root {
-            Root::Dispatch => apps::load(settings.dir()).await,
-            Root::App(make) => Ok([make(settings)?].into_iter().chain(self.others).collect()),
-        }
+    pub(crate) fn into_lineup(self, settings: &Settings) -> Result<Lineup> {
+        Ok(Lineup { root: self.root.map(|make| make(settings)).transpose()?, ..self.lineup })
     }
 }

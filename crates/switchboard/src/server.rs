@@ -21,6 +21,7 @@ use switchboard_protocols::{
 use switchboard_store::{Location, Schema, Store};
 use switchboard_workspace::{
     self as workspace, Settings,
+    apps::{self, Apps},
     budgets::Budgeted,
     console::Console,
     dreams, jobs,
@@ -34,7 +35,7 @@ use tokio::{net::TcpListener, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use crate::{Switchboard, http};
+use crate::{Switchboard, bundle, http};
 
 /// How long open requests get to end, once every run has been handed back.
 const DRAIN: Duration = Duration::from_secs(5);
@@ -45,6 +46,7 @@ const ON_DEACTIVATION: &[&str] = &[channels::UNLINK_PERSON, jobs::END_FOR_PERSON
 /// What every request can reach.
 pub(crate) struct Server {
     pub(crate) engine: Engine,
+    pub(crate) apps: Apps,
     pub(crate) channels: Channels,
     pub(crate) settings: Settings,
     pub(crate) sign_in: SignIn,
@@ -132,23 +134,41 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
 
     let dreams = if program.is_workspace() { dreams::install(&engine, &resources) } else { Vec::new() };
 
-    let mut apps = program.into_apps(&settings).await?;
-    let root = apps
-        .remove(0)
-        .with_actions([vault.actions(), resources.workspace_actions(), policy::actions().into()].concat());
-    let root = root.with_actions(console.actions()).with_action(channels::replies_action());
-    let root = root.with_actions(dreams);
-    apps.insert(0, root);
-    let root_app = apps[0].id().to_owned();
+    let is_dev = program.is_dev;
+    let lineup = program.into_lineup(&settings)?;
+    let root_app = lineup.root().to_owned();
     let channels = Channels::new(engine.clone(), outbox, &root_app, &settings, client)?;
     let site = Arc::new(Site::new(&public_url, settings.get("APP_URL").is_some()));
     let root = if root_app == workspace::apps::DISPATCH { Root::Gateway } else { Root::App };
     let mcp = McpServer::new(engine.clone(), root(root_app.clone()), http::mcp_view_script);
     let mcp_actions = [mcp::server::actions(&site), oauth::actions(&site)].concat();
     let oauth = AuthorizationServer::new(store.clone(), site);
-    let common_actions =
-        [workspace::common_actions(), resources.app_actions(), jobs::actions(&resources).into(), mcp_actions].concat();
-    apps.into_iter().for_each(|app| engine.install(app.with_actions(common_actions.iter().cloned())));
+    let setup = apps::Setup {
+        engine: engine.clone(),
+        settings: settings.clone(),
+        vault: vault.clone(),
+        adapter: bundle::adapter,
+        url: public_url.clone(),
+        is_serving: purpose == Purpose::Serve,
+        is_dev,
+        common_actions: [
+            workspace::common_actions(),
+            resources.app_actions(),
+            jobs::actions(&resources).into(),
+            mcp_actions,
+        ]
+        .concat(),
+        root_actions: [
+            vault.actions(),
+            resources.workspace_actions(),
+            policy::actions().into(),
+            console.actions(),
+            vec![channels::replies_action()],
+            dreams,
+        ]
+        .concat(),
+    };
+    let apps = Apps::start(lineup, setup).await?;
 
     let defaults = NodeOptions::default();
     let options = NodeOptions {
@@ -165,6 +185,7 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
 
     let server = Arc::new(Server {
         engine,
+        apps,
         channels,
         settings,
         sign_in,

@@ -34,6 +34,7 @@ pub const SCHEMAS: &[Schema] = &[
     resources::SCHEMA,
     jobs::SCHEMA,
     dreams::SCHEMA,
+    apps::peers::SCHEMA,
 ];
 
 /// The actions that every app of every server has.

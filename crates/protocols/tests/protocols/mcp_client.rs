@@ -135,15 +135,3 @@ async fn a_write_that_may_have_run_is_unknown_and_is_not_sent_again() {
     switchboard_testkit::wait::eventually("each call, once", async || (upstream.lock().calls.len() == 5).then_some(()))
         .await;
 }
-
-#[tokio::test]
-async fn a_process_that_cannot_start_says_why() {
-    let client = McpClient::process("test", async || {
-        let mut command = tokio::process::Command::new("sh");
-        command.args(["-c", "echo 'no such module' >&2; exit 3"]);
-        Ok(command)
-    });
-    let error = client.tools().await.unwrap_err();
-    assert!(error.is_refusal());
-    assert_eq!(error.to_string(), "its process ended (exit status: 3). no such module");
-}

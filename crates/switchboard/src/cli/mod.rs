@@ -5,6 +5,7 @@ mod chat;
 mod connection;
 mod follow;
 mod recover;
+mod scaffold;
 mod serve;
 mod types;
 
@@ -45,6 +46,10 @@ enum Command {
     Action(action::CallAction),
     /// Print a link that sets a new password, for an owner who is locked out
     Recover(recover::Recover),
+    /// Make a workspace
+    Create(scaffold::Create),
+    /// Add an app to a workspace
+    AddApp(scaffold::AddApp),
     /// Print TypeScript types for an app's actions
     Types(types::Types),
     /// Kill a scratch server again and again, and count what it repeats or loses
@@ -74,6 +79,8 @@ pub(crate) fn main(program: Switchboard) -> ExitCode {
             Command::Serve(serve) => serve.run(program).await,
             Command::Chat(chat) => chat.run(program).await,
             Command::Recover(recover) => recover.run(program).await,
+            Command::Create(create) => create.run(),
+            Command::AddApp(add) => add.run(),
             Command::Types(types) => types.run(program).await,
             Command::Action(action) => action.run(program).await,
             Command::Drill(drill) => drill.run().await,

@@ -19,7 +19,7 @@ pub(super) struct Serve {
     /// The workspace's folder
     #[arg(default_value = ".", env = "SWITCHBOARD_DIR")]
     dir: PathBuf,
-    /// Give admins on this computer a terminal in the sidebar, for a coding CLI
+    /// Restart an app when its source changes, and give admins on this computer a terminal in the sidebar
     #[arg(long)]
     dev: bool,
 }

@@ -3,11 +3,11 @@
 use std::{io::Write, path::PathBuf, process::ExitCode};
 
 use clap::Args;
-use switchboard_engine::{Error, Result};
+use switchboard_engine::Result;
 use switchboard_workspace::Settings;
 
 use crate::{
-    Switchboard,
+    Switchboard, bundle,
     server::{self, Purpose},
     typescript,
 };
@@ -32,16 +32,16 @@ impl Types {
             let settings = Settings::load(&self.dir)?;
             let store = server::open_store(&settings, &program.schemas).await?;
             let running = server::start(program, settings, store, Purpose::Command).await?;
-            print!("{}", typescript::registry(&*running.server.engine.app(&running.server.root_app)?));
+            print!("{}", typescript::registry(&*running.server.engine.started_app(&running.server.root_app).await?));
             running.shut_down().await;
             return Ok(ExitCode::SUCCESS);
         }
-        let apps = program.into_apps(&Settings::load(&self.dir)?).await?;
-        let known = apps.iter().map(|app| app.id()).collect::<Vec<_>>().join(", ");
-        let app = apps.into_iter().find(|app| self.app.as_ref().is_none_or(|id| id == app.id()));
-        let missing = || format!("there is no app {:?}; the apps are {known}", self.app.unwrap_or_default());
-        let app = app.ok_or_else(|| Error::not_found(missing()))?.with_actions(switchboard_workspace::common_actions());
-        app.check_ready()?;
+        let settings = Settings::load(&self.dir)?;
+        let lineup = program.into_lineup(&settings)?;
+        let id = self.app.unwrap_or_else(|| lineup.root().into());
+        let app = lineup.inspect(&id, &settings, bundle::adapter).await?;
+        let common = switchboard_workspace::common_actions().into_iter().filter(|it| app.action(it.name()).is_err());
+        let app = app.clone().with_actions(common);
         std::io::stdout().write_all(typescript::registry(&app).as_bytes())?;
         Ok(ExitCode::SUCCESS)
     }

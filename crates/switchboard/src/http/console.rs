@@ -5,36 +5,19 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
-use bytes::Bytes;
 use futures::future::BoxFuture;
 use switchboard_engine::Error;
 
 use super::{HttpResult, Routes, extract::Id};
+use crate::bundle::CONSOLE;
 
 /// Nothing inline, nothing from another host, and no framing.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; connect-src 'self'; \
                       img-src 'self' data: blob:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
-#[expect(dead_code, reason = "build.rs chooses one")]
-enum Bundle {
-    Embedded(&'static [(&'static str, &'static [u8])]),
-    Folder(&'static str),
-}
-
-static BUNDLE: Bundle = include!(concat!(env!("OUT_DIR"), "/bundle.rs"));
-
-impl Bundle {
-    async fn read(&self, name: &str) -> Option<Bytes> {
-        match self {
-            Self::Embedded(files) => files.iter().find(|file| file.0 == name).map(|file| Bytes::from_static(file.1)),
-            Self::Folder(folder) => tokio::fs::read(format!("{folder}/{name}")).await.ok().map(Bytes::from),
-        }
-    }
-}
-
 /// The script that MCP Apps hosts are sent, which is built with the console.
 pub(crate) fn mcp_view_script() -> BoxFuture<'static, Result<String, Error>> {
-    Box::pin(async { Ok(String::from_utf8(BUNDLE.read("assets/mcp-view.js").await.ok_or_else(not_built)?.into())?) })
+    Box::pin(async { Ok(String::from_utf8(CONSOLE.read("assets/mcp-view.js").await.ok_or_else(not_built)?.into())?) })
 }
 
 fn not_built() -> Error {
@@ -54,7 +37,7 @@ async fn page() -> HttpResult<impl IntoResponse> {
         (header::REFERRER_POLICY, "same-origin"),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
-    Ok((headers, BUNDLE.read("index.html").await.ok_or_else(not_built)?))
+    Ok((headers, CONSOLE.read("index.html").await.ok_or_else(not_built)?))
 }
 
 async fn asset(Id { id: name }: Id, request: HeaderMap) -> HttpResult<Response> {
@@ -76,9 +59,9 @@ async fn asset(Id { id: name }: Id, request: HeaderMap) -> HttpResult<Response> 
     ];
     let encodings = request.get(header::ACCEPT_ENCODING).map(HeaderValue::to_str).and_then(Result::ok);
     if encodings.is_some_and(|all| all.split(',').any(|one| one.trim() == "gzip"))
-        && let Some(packed) = BUNDLE.read(&format!("assets/{name}.gz")).await
+        && let Some(packed) = CONSOLE.read(&format!("assets/{name}.gz")).await
     {
         return Ok((headers, [(header::CONTENT_ENCODING, "gzip")], packed).into_response());
     }
-    Ok((headers, BUNDLE.read(&format!("assets/{name}")).await.ok_or_else(missing)?).into_response())
+    Ok((headers, CONSOLE.read(&format!("assets/{name}")).await.ok_or_else(missing)?).into_response())
 }

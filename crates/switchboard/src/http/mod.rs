@@ -1,6 +1,8 @@
 //! The HTTP API, as docs/http-api.md describes it. Handlers get typed, verified values and hold no logic of their own.
 
+mod a2a;
 mod actions;
+mod app_ui;
 mod auth;
 mod caller;
 mod chat;
@@ -44,6 +46,7 @@ type HttpResult<T> = Result<T, HttpError>;
 pub(crate) fn router(server: Arc<Server>) -> Router {
     let api = Routes::new()
         .route("/health", get(async || Json(json!({"status": "ok"}))))
+        .merge(a2a::routes())
         .merge(auth::routes())
         .merge(oidc::routes())
         .merge(actions::routes())
@@ -54,13 +57,15 @@ pub(crate) fn router(server: Arc<Server>) -> Router {
     let routes = Routes::new()
         .merge(console::routes())
         .merge(oauth::routes())
+        .merge(a2a::documents())
         .nest(PREFIX, api.clone())
         .nest(&format!("/{{app}}{PREFIX}"), api)
         .method_not_allowed_fallback(async |method: Method, OriginalUri(uri): OriginalUri| {
             HttpError::new(StatusCode::METHOD_NOT_ALLOWED, format!("{} does not take {method}", uri.path()))
         })
-        .fallback(async |OriginalUri(uri): OriginalUri| {
-            HttpError::new(StatusCode::NOT_FOUND, format!("there is no route {}", uri.path()))
+        .fallback(async |server: State, method: Method, OriginalUri(uri): OriginalUri| {
+            let page = if method.is_safe() { app_ui::serve(&server, &uri).await } else { None };
+            page.ok_or_else(|| HttpError::new(StatusCode::NOT_FOUND, format!("there is no route {}", uri.path())))
         })
         .layer(DefaultBodyLimit::max(BODY_BYTES));
     let router = server.drop_in.origins.allow_on(routes).with_state(server);

@@ -1,6 +1,7 @@
 //! One folder under `apps/`.
 
 use std::{
+    collections::BTreeMap,
     fs,
     io::ErrorKind,
     path::{Path, PathBuf},
@@ -23,13 +24,12 @@ pub(super) struct Folder {
     pub(super) path: PathBuf,
     pub(super) manifest: Manifest,
     pub(super) instructions: String,
+    /// Whether there is anything in `actions/`.
+    pub(super) has_actions: bool,
 }
 
-/// Every app's folder, in the order of their ids.
-pub(super) fn read_all(workspace: &Path) -> Result<Vec<Folder>> {
-    if !workspace.is_dir() {
-        return Err(Error::not_found(format!("the workspace {} is not a folder", workspace.display())));
-    }
+/// Every app's folder by its id, or why it cannot be used. Dispatch is among them, whether or not it has a folder.
+pub(super) fn read_all(workspace: &Path) -> Result<BTreeMap<String, Result<Folder>>> {
     let apps = workspace.join("apps");
     let mut paths = match fs::read_dir(&apps) {
         Ok(entries) => entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?,
@@ -38,25 +38,40 @@ pub(super) fn read_all(workspace: &Path) -> Result<Vec<Folder>> {
     };
     // Editors, archivers and package managers leave folders of their own.
     let is_foreign = |name: &str| name.starts_with(['.', '_']) || name == "node_modules";
-    paths.retain(|path| path.is_dir() && !is_foreign(&name_of(path)));
-    paths.sort();
-    paths.into_iter().map(Folder::read).collect()
+    paths.retain(|path| path.is_dir() && !is_foreign(&name_of(path)) && name_of(path) != DISPATCH);
+    Ok(paths.into_iter().chain([apps.join(DISPATCH)]).map(|path| (name_of(&path), Folder::read(path))).collect())
 }
 
 impl Folder {
-    /// An app that has no folder.
-    pub(super) fn absent(workspace: &Path, id: &str) -> Self {
-        let path = workspace.join("apps").join(id);
-        Self { id: id.into(), path, manifest: Manifest::default(), instructions: String::new() }
-    }
-
     fn read(path: PathBuf) -> Result<Self> {
         let id = name_of(&path);
         check_id(&id).map_err(|error| error.context(path.display()))?;
         let manifest_path = path.join("app.toml");
         let manifest = Manifest::parse(&read_text(&manifest_path)?, &manifest_path)?;
         let instructions = read_text(&path.join("AGENTS.md"))?.trim().into();
-        Ok(Self { id, path, manifest, instructions })
+        let has_actions = fs::read_dir(path.join("actions")).is_ok_and(|mut files| files.next().is_some());
+        let folder = Self { id, path, manifest, instructions, has_actions };
+        folder.misfit().map_or(Ok(folder), |cause| Err(Error::invalid(format!("{}: {cause}", manifest_path.display()))))
+    }
+
+    fn misfit(&self) -> Option<&'static str> {
+        let Manifest { sql, command, mcp, openapi, a2a, .. } = &self.manifest;
+        if self.has_actions
+            && (sql.is_some() || mcp.is_some() || openapi.is_some() || a2a.is_some())
+            && command.is_none()
+        {
+            Some("it names a source of actions, and the folder also has actions/; make two apps")
+        } else if self.id == DISPATCH && a2a.is_some() {
+            Some("Dispatch cannot be a remote agent")
+        } else if self.ui().is_some_and(|ui| ui.join("app.toml").exists() || ui.join("apps").is_dir()) {
+            Some("`ui` must name the folder of a built front end, since anyone can read all that it holds")
+        } else {
+            None
+        }
+    }
+
+    pub(super) fn ui(&self) -> Option<PathBuf> {
+        self.manifest.ui.as_ref().map(|ui| self.path.join(ui))
     }
 
     /// The app, without its actions.
@@ -70,8 +85,13 @@ impl Folder {
     }
 }
 
-/// An id is a segment of URLs, and the start of tool names.
-fn check_id(id: &str) -> Result<()> {
+/// Refuses an `app.toml` that a server would.
+pub fn check_manifest(path: &Path) -> Result<()> {
+    Manifest::parse(&read_text(path)?, Path::new("app.toml")).map(drop)
+}
+
+/// Refuses a name that cannot be an app's id, which is a segment of URLs and the start of tool names.
+pub fn check_id(id: &str) -> Result<()> {
     let is_plain = id.len() <= ID_BYTES
         && id.starts_with(|first: char| first.is_ascii_lowercase())
         && id.chars().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit() || it == '-');
@@ -88,9 +108,13 @@ fn check_id(id: &str) -> Result<()> {
 
 /// A file's text, the same however an editor saved it. A missing file is empty.
 pub(super) fn read_text(path: &Path) -> Result<String> {
+    read_text_within(path, FILE_BYTES)
+}
+
+pub(super) fn read_text_within(path: &Path, bytes: u64) -> Result<String> {
     let refuse = |cause: &str| Error::invalid(format!("{}: {cause}", path.display()));
-    if fs::metadata(path).is_ok_and(|file| file.len() > FILE_BYTES) {
-        return Err(refuse(&format!("it is over the limit of {} MB", FILE_BYTES >> 20)));
+    if fs::metadata(path).is_ok_and(|file| file.len() > bytes) {
+        return Err(refuse(&format!("it is over the limit of {} MB", bytes >> 20)));
     }
     match fs::read_to_string(path) {
         Ok(text) if !text.contains('\0') => Ok(crate::saved_text::normalize(&text)),

@@ -49,7 +49,7 @@ fn card(cx: &Context, app: &App) -> Card {
         suggestions: app.suggestions().into(),
         actions: offered(app, cx.requester()).map(|action| action.name().into()).collect(),
         is_starting: *app.readiness() == Readiness::Starting,
-        problem: if let Readiness::Down(cause) = app.readiness() { Some(cause.clone()) } else { None },
+        problem: app.problem().map(Into::into),
     }
 }
 

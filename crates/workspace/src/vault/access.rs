@@ -46,6 +46,33 @@ async fn create_grant(vault: Vault, cx: Context, input: CreateGrant) -> Result<I
     Ok(Id { id: grant(&vault, &cx, &mut *cx.tx().await?, &input.secret_id, &input.app_id).await? })
 }
 
+impl Vault {
+    /// Saves a secret, and grants and releases it to one app.
+    pub(crate) async fn save_for_app(
+        &self,
+        cx: &Context,
+        tx: &mut Tx,
+        app: &str,
+        name: &str,
+        value: &str,
+    ) -> Result<()> {
+        let id = self.save(cx, tx, name, value).await?;
+        grant(self, cx, tx, &id, app).await?;
+        sql!("INSERT INTO vault_releases (secret, app) VALUES ($1, $2) ON CONFLICT DO NOTHING", id, app)
+            .execute(tx)
+            .await?;
+        Ok(())
+    }
+
+    /// Ends an app's grant of a secret, and its release.
+    pub(crate) async fn withdraw_from_app(&self, tx: &mut Tx, app: &str, name: &str) -> Result<()> {
+        let id = self.id_of(tx, name).await?;
+        sql!("DELETE FROM vault_grants WHERE secret = $1 AND app = $2", id, app).execute(tx).await?;
+        sql!("DELETE FROM vault_releases WHERE secret = $1 AND app = $2", id, app).execute(tx).await?;
+        Ok(())
+    }
+}
+
 /// Granting twice gives the same grant.
 pub(super) async fn grant(vault: &Vault, cx: &Context, tx: &mut Tx, secret_id: &str, app: &str) -> Result<String> {
     cx.engine().app(app)?;

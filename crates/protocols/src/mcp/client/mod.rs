@@ -9,17 +9,17 @@ mod tool;
 
 use std::{sync::Arc, time::Duration};
 
-use futures::{FutureExt, future::BoxFuture};
+pub use process::Launcher;
 use process::Process;
 pub(crate) use relay::{Progress, RELAYED};
+pub use rmcp::model::Tool;
 use rmcp::{
     ClientHandler, Peer, RoleClient,
-    model::{ClientCapabilities, ClientConfig, Implementation, ProgressNotificationParam, ProtocolVersion, Tool},
+    model::{ClientCapabilities, ClientConfig, Implementation, ProgressNotificationParam, ProtocolVersion},
     service::{ClientCacheConfig, NotificationContext, RunningService},
 };
 use switchboard_engine::{Error, Result};
 use tokio::{
-    process::Command,
     sync::{Mutex, Notify, broadcast},
     time::{Instant, timeout},
 };
@@ -45,12 +45,14 @@ struct Shared {
 
 enum Server {
     Http(Endpoint),
-    Process { label: String, command: Box<dyn Fn() -> BoxFuture<'static, Result<Command>> + Send + Sync> },
+    Process { label: String, launcher: Box<dyn Launcher> },
 }
 
 #[derive(Default)]
 struct State {
     session: Option<Arc<Session>>,
+    /// What its process was started from.
+    version: u64,
     /// When the last try to connect failed, and why.
     failure: Option<(Instant, Error)>,
 }
@@ -81,12 +83,9 @@ impl McpClient {
         Self::new(Server::Http(endpoint), true)
     }
 
-    /// A server over stdio. `command` is asked at every start, and what the process logs is logged under `label`.
-    pub fn process<F>(label: impl Into<String>, command: impl Fn() -> F + Send + Sync + 'static) -> Self
-    where
-        F: Future<Output = Result<Command>> + Send + 'static,
-    {
-        Self::new(Server::Process { label: label.into(), command: Box::new(move || command().boxed()) }, true)
+    /// A server over stdio. What its process logs is logged under `label`.
+    pub fn process(label: impl Into<String>, launcher: impl Launcher + 'static) -> Self {
+        Self::new(Server::Process { label: label.into(), launcher: Box::new(launcher) }, true)
     }
 
     fn new(server: Server, names_requester: bool) -> Self {
@@ -116,15 +115,18 @@ impl McpClient {
         self.0.changed.notified().await;
     }
 
-    /// Makes later calls use a new connection, and so a new process. Calls in flight finish on the old one.
-    pub async fn restart(&self) {
-        *self.0.state.lock().await = State::default();
-    }
-
     /// The open connection. Every error is a refusal, since no call has been sent.
     pub async fn session(&self) -> Result<Arc<Session>> {
         let asked = Instant::now();
         let mut state = self.0.state.lock().await;
+        if let Server::Process { launcher, .. } = &self.0.server {
+            let version = launcher.version().await;
+            // Calls in flight keep the old process until they end.
+            if version.as_ref().ok() != Some(&state.version) {
+                *state = State::default();
+            }
+            state.version = version.map_err(Error::unavailable)?;
+        }
         match (&state.session, &state.failure) {
             (Some(session), _) if session.is_open() => return Ok(Arc::clone(session)),
             // Those who waited for one try share its failure.
@@ -149,7 +151,7 @@ impl McpClient {
         let listener = Listener { changed: Arc::clone(&self.0.changed), progress: broadcast::Sender::new(64) };
         match &self.0.server {
             Server::Http(endpoint) => Ok(Session { service: http::connect(endpoint, listener).await?, process: None }),
-            Server::Process { label, command } => process::connect(label, command, listener).await,
+            Server::Process { label, launcher } => process::connect(label, &**launcher, listener).await,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, pin::pin, process::Stdio, time::Duration};
 
-use futures::future::BoxFuture;
+use async_trait::async_trait;
 use rmcp::{
     model::ProtocolVersion,
     service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt},
@@ -25,6 +25,16 @@ const LINE_BYTES: u64 = 16 << 10;
 /// Lines of its log that explain its end.
 const LAST_LINES: usize = 8;
 
+/// Says how to start a server.
+#[async_trait]
+pub trait Launcher: Send + Sync {
+    /// The command, with its folder and its environment.
+    async fn command(&self) -> Result<Command>;
+
+    /// Asked before each call. When it changes, the call goes to a new process.
+    async fn version(&self) -> Result<u64>;
+}
+
 /// A running process. Dropping this ends it, with whatever it started.
 pub(super) struct Process {
     /// How it ended, once it has.
@@ -35,15 +45,11 @@ pub(super) struct Process {
 struct Group(Pid);
 
 /// Most servers know the handshake, and some die on anything else; so a new process is asked for the later revisions.
-pub(super) async fn connect(
-    label: &str,
-    command: &(dyn Fn() -> BoxFuture<'static, Result<Command>> + Send + Sync),
-    listener: Listener,
-) -> Result<Session> {
+pub(super) async fn connect(label: &str, launcher: &dyn Launcher, listener: Listener) -> Result<Session> {
     let mut lifecycle = ClientLifecycleMode::Initialize;
     loop {
         let is_first = matches!(lifecycle, ClientLifecycleMode::Initialize);
-        let (process, pipes) = Process::start(label, command().await?, &listener)?;
+        let (process, pipes) = Process::start(label, launcher.command().await?, &listener)?;
         match listener.clone().serve_with_lifecycle(pipes, lifecycle).await {
             Ok(service) => return Ok(Session { service, process: Some(process) }),
             Err(ClientInitializeError::JsonRpcError(_)) if is_first => {

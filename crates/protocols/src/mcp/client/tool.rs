@@ -31,6 +31,8 @@ struct Declared {
     timeout_seconds: Option<u32>,
     /// A page for MCP Apps hosts.
     ui: Option<String>,
+    /// Why the tool could not be loaded.
+    fault: Option<String>,
 }
 
 #[derive(Clone)]
@@ -41,7 +43,8 @@ struct Remote {
 }
 
 pub(super) fn as_action(client: &McpClient, name: &str, tool: &Tool) -> Result<Action> {
-    let declared = ours(tool.meta.as_ref()).map(Declared::deserialize).transpose()?.unwrap_or_default();
+    let declared: Declared = ours(tool.meta.as_ref()).map(Declared::deserialize).transpose()?.unwrap_or_default();
+    declared.fault.map_or(Ok(()), |fault| Err(Error::invalid(fault)))?;
     let is_read = tool.annotations.as_ref().is_some_and(|it| it.read_only_hint == Some(true));
     let remote = Remote { client: client.clone(), name: tool.name.clone(), is_read };
     let description = tool.description.as_deref().or(tool.title.as_deref()).unwrap_or(&tool.name);

@@ -41,7 +41,7 @@ use rmcp::transport::streamable_http_server::{
 use shelf::Shelves;
 use switchboard_engine::{Engine, Error, Result};
 use switchboard_store::Schema;
-pub use ui::{HasPage, mark_as_hosted};
+pub use ui::mark_as_hosted;
 use visit::Visit;
 
 use crate::oauth::{Bearer, Scope};

@@ -18,10 +18,6 @@ pub(super) const VIEW: &str = "ui://switchboard/view";
 
 const DATA_TYPES: [&str; 2] = ["data-table", "data-chart"];
 
-/// On an app, says that it serves a page below its id.
-#[derive(Clone)]
-pub struct HasPage;
-
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Open {
     /// The app's id, from list_apps.
@@ -99,9 +95,9 @@ impl Visit {
         self.require(Scope::Apps)?;
         let open: Open = parse(input)?;
         let app = self.app(&open.app)?;
-        let (url, preview_url) = match app.extension::<HasPage>() {
-            Some(HasPage) => {
-                let home = format!("{}/{}/", self.origin, app.id());
+        let (url, preview_url) = match app.page() {
+            Some(page) => {
+                let home = format!("{}{page}", self.origin);
                 let url = Url::parse(&format!("{home}{}", open.path.unwrap_or_default().trim_start_matches('/')))?;
                 if !url.as_str().starts_with(&home) || url.path().contains("/_agent-native") {
                     return Err(Error::invalid("invalid input: \"path\" must be a page within the app"));

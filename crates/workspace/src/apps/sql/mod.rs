@@ -8,20 +8,26 @@ use std::{sync::Arc, time::Duration};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use switchboard_engine::{Action, App, Error, NoInput, Result};
+use switchboard_engine::{Action, Error, NoInput, Result};
+use switchboard_protocols::Catalog;
 use switchboard_store::Location;
 use table::Table;
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, Semaphore};
 
-use super::{folder::Folder, manifest::SqlUrl};
+use super::{
+    folder::Folder,
+    keys::{self, Keys},
+    manifest::SqlUrl,
+    source::Equipment,
+};
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(30);
 /// Queries that one app runs at once.
 const PARALLEL_QUERIES: usize = 8;
 /// A schema up to this size goes into the instructions, which saves the model a call.
 const INLINE_SCHEMA_BYTES: usize = 4_000;
-/// How long a start waits for the schema.
-const START_PATIENCE: Duration = Duration::from_secs(2);
+/// How long the database has to give its schema, before the app counts as unhealthy.
+const FETCH_PATIENCE: Duration = Duration::from_secs(10);
 
 const READ_ONLY: &str = "this app can only read: send one SELECT statement";
 const OWN_DATABASE: &str = "this database holds a Switchboard server's own data, which no app may query";
@@ -43,56 +49,80 @@ struct RunQuery {
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Described {
+pub(super) struct Described {
     dialect: &'static str,
     /// One for each table or view, as `name(column type, …)`.
     tables: Vec<String>,
 }
 
-/// Gives an app its two actions, and tells its model about the database.
-pub(super) async fn equip(app: App, folder: &Folder, url: &SqlUrl) -> Result<App> {
-    let backend = match Location::parse(&url.0, &folder.path)? {
-        Location::Sqlite(path) => Backend::Sqlite(sqlite::Source::new(path)),
-        Location::Postgres(url) => {
-            let source =
-                postgres::Source::new(&url).map_err(|error| error.context(folder.path.join("app.toml").display()));
-            Backend::Postgres(Box::new(source?))
-        }
-    };
-    let time_limit = folder.manifest.timeout().unwrap_or(DEFAULT_TIME_LIMIT);
-    let database = Arc::new(Database { backend, time_limit, turns: Semaphore::new(PARALLEL_QUERIES) });
-    let schema = match tokio::time::timeout(START_PATIENCE, database.describe()).await {
-        Ok(Ok(described)) => {
-            Some(described.tables.join("\n")).filter(|it| (1..=INLINE_SCHEMA_BYTES).contains(&it.len()))
-        }
-        Ok(Err(error)) => {
-            tracing::warn!(app = folder.id, %error, "cannot read the app's database");
-            None
-        }
-        Err(_elapsed) => None,
-    };
-    let instructions = format!(
-        "Answer from the {} database: call run-query with one SELECT, then say what the rows show. {}\n\n{}",
-        database.dialect(),
-        schema.map_or_else(|| "Call describe-schema first.".into(), |schema| format!("The tables:\n{schema}")),
-        app.instructions()
-    );
-    Ok(app.with_instructions(instructions.trim()).with_actions(actions(database)))
+/// An app's way to its database. The address may hold keys, so it is opened on first use, and again after a rotation.
+#[derive(Clone)]
+pub(super) struct Analyst(Arc<Access>);
+
+struct Access {
+    folder: Folder,
+    url: String,
+    keys: Keys,
+    time_limit: Duration,
+    opened: Mutex<Option<(u64, Arc<Database>)>>,
 }
 
-fn actions(database: Arc<Database>) -> [Action; 2] {
-    // Room for a wait in line, so that it is the database's own limit that ends a slow query.
-    let timeout = database.time_limit * 2 + Duration::from_secs(10);
-    let described = Arc::clone(&database);
-    let describe = Action::read("describe-schema", "Lists the tables and columns", move |_, _: NoInput| {
-        let database = Arc::clone(&described);
-        async move { database.describe().await }
-    });
-    let query = Action::read("run-query", "Runs one SQL SELECT", move |_, input: RunQuery| {
-        let database = Arc::clone(&database);
-        async move { database.query(&input.sql).await }
-    });
-    [describe.timeout(timeout), query.timeout(timeout)]
+impl Analyst {
+    pub(super) fn new(folder: &Folder, url: &SqlUrl, keys: &Keys) -> Self {
+        let (url, time_limit) = (url.0.clone(), folder.manifest.timeout().unwrap_or(DEFAULT_TIME_LIMIT));
+        Self(Arc::new(Access { folder: folder.clone(), url, keys: keys.clone(), time_limit, opened: Mutex::default() }))
+    }
+
+    pub(super) async fn fetch(&self) -> Result<Equipment> {
+        let described = tokio::time::timeout(FETCH_PATIENCE, async { self.database().await?.describe().await }).await;
+        let silent = |_| Error::unavailable(format!("its database did not answer within {FETCH_PATIENCE:?}"));
+        Ok(self.equipment(Some(described.map_err(silent)??)))
+    }
+
+    /// The two actions, and what the model is told about the database.
+    pub(super) fn equipment(&self, described: Option<Described>) -> Equipment {
+        let dialect = described.as_ref().map_or("SQL", |described| described.dialect);
+        let schema =
+            described.map(|it| it.tables.join("\n")).filter(|it| (1..=INLINE_SCHEMA_BYTES).contains(&it.len()));
+        let preface = format!(
+            "Answer from the {dialect} database: call run-query with one SELECT, then say what the rows show. {}",
+            schema.map_or_else(|| "Call describe-schema first.".into(), |schema| format!("The tables:\n{schema}")),
+        );
+        Equipment { preface, ..Catalog { actions: self.actions().into(), faults: Vec::new() }.into() }
+    }
+
+    fn actions(&self) -> [Action; 2] {
+        // Room for a wait in line, so that it is the database's own limit that ends a slow query.
+        let timeout = self.0.time_limit * 2 + Duration::from_secs(10);
+        let (describer, querier) = (self.clone(), self.clone());
+        let describe = Action::read("describe-schema", "Lists the tables and columns", move |_, _: NoInput| {
+            let analyst = describer.clone();
+            async move { analyst.database().await?.describe().await }
+        });
+        let query = Action::read("run-query", "Runs one SQL SELECT", move |_, input: RunQuery| {
+            let analyst = querier.clone();
+            async move { analyst.database().await?.query(&input.sql).await }
+        });
+        [describe.timeout(timeout), query.timeout(timeout)]
+    }
+
+    async fn database(&self) -> Result<Arc<Database>> {
+        let Access { folder, url, keys, time_limit, opened } = &*self.0;
+        let named: Vec<_> = keys::names_in(url).collect();
+        let version = if named.is_empty() { 0 } else { keys.version(&folder.id, &named).await? };
+        let mut opened = opened.lock().await;
+        if let Some((_, database)) = opened.as_ref().filter(|(its, _)| *its == version) {
+            return Ok(Arc::clone(database));
+        }
+        let url =
+            if named.is_empty() { url.clone() } else { keys::fill(url, &keys.release(&folder.id, &named).await?)? };
+        let backend = match Location::parse(&url, &folder.path).map_err(Error::unavailable)? {
+            Location::Sqlite(path) => Backend::Sqlite(sqlite::Source::new(path)),
+            Location::Postgres(url) => Backend::Postgres(Box::new(postgres::Source::new(&url)?)),
+        };
+        let database = Database { backend, time_limit: *time_limit, turns: Semaphore::new(PARALLEL_QUERIES) };
+        Ok(Arc::clone(&opened.insert((version, Arc::new(database))).1))
+    }
 }
 
 impl Database {

@@ -1,8 +1,10 @@
-use switchboard_engine::ErrorKind;
-use switchboard_store::postgres::Address;
-use switchboard_testkit::{database::Database, on_both_databases};
+use std::path::Path;
+
+use switchboard_store::{Location, Store, postgres::Address};
+use switchboard_testkit::{client::Answer, database::Database, on_both_databases};
 
 use super::*;
+use tempfile::TempDir;
 
 const ORDERS: &str = "CREATE TABLE orders (id BIGINT PRIMARY KEY, plan TEXT, seats INTEGER);
                       INSERT INTO orders VALUES (1, 'free', 1), (2, 'pro', 5), (9007199254740993, 'pro', 7);";
@@ -15,34 +17,49 @@ async fn run_script(database: &Database, script: &str) {
     }
 }
 
-async fn analyst_with(url: &str, settings: &str) -> Loaded {
-    Loaded::from(folder_with(&[("apps/analytics/app.toml", format!("sql = '{url}'\n{settings}"))]).path()).await
+struct Analyst {
+    client: Client,
+    _server: Server,
 }
 
-async fn analyst(database: &Database, script: &str) -> Loaded {
+impl Analyst {
+    async fn query(&self, sql: &str) -> Answer {
+        self.client.action("run-query", json!({"sql": sql})).await
+    }
+}
+
+async fn analyst_with(url: &str, settings: &str) -> Analyst {
+    let (server, owner) = start(workspace(&[("apps/analytics/app.toml", format!("sql = '{url}'\n{settings}"))])).await;
+    Analyst { client: owner.in_app("analytics"), _server: server }
+}
+
+async fn analyst(database: &Database, script: &str) -> Analyst {
     run_script(database, &format!("{ORDERS} {script}")).await;
     analyst_with(database.url(), "").await
 }
 
-async fn assert_refused(analyst: &Loaded, sql: &str, expected: &str) {
-    let error = analyst.query(sql).await.expect_err(sql);
-    assert!(error.is_refusal() && error.to_string().contains(expected), "{sql}: {error}");
+async fn assert_refused(analyst: &Analyst, sql: &str, expected: &str) {
+    let Answer { status, body, .. } = analyst.query(sql).await;
+    assert!(
+        matches!(status, 400 | 403) && body["error"].as_str().unwrap().contains(expected),
+        "{sql}: {status} {body}"
+    );
 }
 
 on_both_databases! {
     async fn a_query_gives_a_table_or_a_chart(database) {
         let analyst = analyst(&database, "").await;
         assert_eq!(
-            analyst.query("SELECT id, plan, NULL AS missing FROM orders ORDER BY id DESC LIMIT 2; -- newest").await.unwrap(),
+            analyst.query("SELECT id, plan, NULL AS missing FROM orders ORDER BY id DESC LIMIT 2; -- newest").await.ok(),
             json!({"type": "data-table", "columns": ["id", "plan", "missing"],
                    "rows": [["9007199254740993", "pro", null], [2, "pro", null]]})
         );
         assert_eq!(
-            analyst.query("SELECT plan, AVG(seats) / 4 AS a FROM orders GROUP BY plan ORDER BY plan -- ;").await.unwrap(),
+            analyst.query("SELECT plan, AVG(seats) / 4 AS a FROM orders GROUP BY plan ORDER BY plan -- ;").await.ok(),
             json!({"type": "data-chart", "columns": ["plan", "a"], "rows": [["free", 0.25], ["pro", 1.5]],
                    "chart": {"kind": "bar", "x": "plan", "y": ["a"]}})
         );
-        let described = analyst.call("analytics", "describe-schema", json!({})).await.unwrap();
+        let described = analyst.client.action("describe-schema", json!({})).await.ok();
         assert_eq!(described["tables"].to_string().to_lowercase(), r#"["orders(id bigint, plan text, seats integer)"]"#);
     }
 
@@ -63,19 +80,19 @@ on_both_databases! {
             assert_refused(&analyst, sql, "").await;
         }
         assert_refused(&analyst, "SELECT colour FROM orders", "colour").await;
-        assert_eq!(analyst.query("SELECT SUM(seats) FROM orders").await.unwrap()["rows"], json!([[13]]));
+        assert_eq!(analyst.query("SELECT SUM(seats) FROM orders").await.ok()["rows"], json!([[13]]));
     }
 
     async fn each_cap_says_that_it_cut(database) {
         let analyst = analyst(&database, "").await;
-        let exact = analyst.query(&format!("{COUNTER} SELECT i FROM n LIMIT 1000")).await.unwrap();
+        let exact = analyst.query(&format!("{COUNTER} SELECT i FROM n LIMIT 1000")).await.ok();
         assert_eq!((exact["rows"][999][0].as_i64(), exact.get("truncated")), (Some(1000), None));
 
-        let endless = analyst.query(&format!("{COUNTER} SELECT i FROM n")).await.unwrap();
+        let endless = analyst.query(&format!("{COUNTER} SELECT i FROM n")).await.ok();
         assert_eq!((&endless["rows"], &endless["truncated"]), (&exact["rows"], &json!(true)));
         assert!(endless["note"].as_str().unwrap().contains("first 1000"));
 
-        let wide = analyst.query(&format!("{COUNTER} SELECT '{}' AS long FROM n", "é".repeat(12_000))).await.unwrap();
+        let wide = analyst.query(&format!("{COUNTER} SELECT '{}' AS long FROM n", "é".repeat(12_000))).await.ok();
         assert_eq!(wide["rows"][0][0], "é".repeat(5_000) + "…");
         assert_eq!(wide["rows"].as_array().unwrap().len(), 104);
         assert!(wide["note"].as_str().unwrap().contains("were cut"));
@@ -97,8 +114,7 @@ on_both_databases! {
 #[tokio::test]
 async fn a_missing_file_is_named_and_not_made() {
     let database = Database::sqlite();
-    let error = analyst_with(database.url(), "").await.query("SELECT 1").await.unwrap_err();
-    assert!(error.kind() == ErrorKind::Unavailable && error.to_string().contains("test.db"), "{error}");
+    analyst_with(database.url(), "").await.query("SELECT 1").await.assert_error(503, "test.db");
     assert!(!Path::new(&database.url()["sqlite:".len()..]).exists());
 }
 
@@ -121,8 +137,8 @@ async fn sqlite_reaches_no_other_file() {
     assert_eq!(other.path().read_dir().unwrap().count(), 0);
 
     let sql = "SELECT body, value, x'00ff', 1e999 FROM pages('b'), json_each('[7]')";
-    assert_eq!(analyst.query(sql).await.unwrap()["rows"], json!([["a b", 7, "\\x00ff", "Infinity"]]));
-    assert_eq!(analyst.query("PRAGMA table_info(orders)").await.unwrap()["rows"][1][1], "plan");
+    assert_eq!(analyst.query(sql).await.ok()["rows"], json!([["a b", 7, "\\x00ff", "Infinity"]]));
+    assert_eq!(analyst.query("PRAGMA table_info(orders)").await.ok()["rows"][1][1], "plan");
 }
 
 #[tokio::test]
@@ -165,7 +181,7 @@ async fn a_postgres_superuser_reaches_nothing_beyond_the_tables() {
         assert_refused(&analyst, sql, expected).await;
     }
     let sql = "SELECT COUNT(*), random() < 1 FROM information_schema.columns WHERE table_name = 'orders'";
-    assert_eq!(analyst.query(sql).await.unwrap()["rows"], json!([[3, true]]));
+    assert_eq!(analyst.query(sql).await.ok()["rows"], json!([[3, true]]));
 }
 
 #[tokio::test]
@@ -176,8 +192,20 @@ async fn every_postgres_type_comes_back_exactly() {
                         DATE '2024-02-29', TIMESTAMP '2024-02-29 10:00', INTERVAL '2 days', '\x00ff'::bytea,
                         ARRAY[1, 9007199254740993], '{"a": [1.5, null]}'::jsonb, 'calm'::mood, '10.0.0.0/8'::cidr, E'"a"\n'"#;
     assert_eq!(
-        analyst.query(sql).await.unwrap()["rows"][0],
+        analyst.query(sql).await.ok()["rows"][0],
         json!(["12345678901234567890.123456789", 19.9, 0.1, 1e300, "NaN", true, "2024-02-29", "2024-02-29T10:00:00",
                "2 days", "\\x00ff", [1, "9007199254740993"], {"a": [1.5, null]}, "calm", "10.0.0.0/8", "\"a\"\n"])
     );
+}
+
+#[tokio::test]
+async fn an_address_can_come_from_the_vault() {
+    let database = Database::sqlite();
+    run_script(&database, ORDERS).await;
+    let (_server, owner) = start(workspace(&[("apps/shop/app.toml", "sql = '${keys.SHOP_DATABASE}'")])).await;
+    until_problem(&owner, "shop", "the vault has no SHOP_DATABASE").await;
+    owner.action("create-vault-secret", json!({"credentialKey": "SHOP_DATABASE", "value": database.url()})).await.ok();
+    let counted = owner.in_app("shop").action("run-query", json!({"sql": "SELECT COUNT(*) FROM orders"})).await;
+    assert_eq!(counted.ok()["rows"], json!([[3]]));
+    until_healthy(&owner, "shop").await;
 }

@@ -1,0 +1,84 @@
+//! Each app as an A2A agent.
+
+use std::sync::Arc;
+
+use axum::{
+    Json,
+    extract::Path,
+    http::{HeaderMap, HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use bytes::Bytes;
+use serde_json::{Value, json};
+use switchboard_engine::{App, Error};
+use switchboard_protocols::a2a::{self, A2aServer, CARD_PATH, Reply};
+use switchboard_workspace::apps::peers::JWKS_PATH;
+
+use super::{HttpResult, Routes, State, caller::bearer, extract::InApp, sse};
+use crate::server::Server;
+
+/// Those below `/_agent-native`.
+pub(super) fn routes() -> Routes {
+    Routes::new().route("/a2a", post(answer)).route("/a2a/secrets", post(receive_secrets))
+}
+
+/// Those that anyone may read.
+pub(super) fn documents() -> Routes {
+    Routes::new()
+        .route(CARD_PATH, get(async |server: State| card(&server, &server.root_app).await))
+        .route(
+            &format!("/{{app}}{CARD_PATH}"),
+            get(async |server: State, Path(app): Path<String>| card(&server, &app).await),
+        )
+        .route(JWKS_PATH, get(async |server: State| HttpResult::Ok(Json(server.apps.peers().public_keys().await?))))
+}
+
+async fn card(server: &Server, id: &str) -> HttpResult<Json<Value>> {
+    // The engine's own refusal lists the apps, and this caller has not signed in.
+    let app = server.engine.started_app(id).await.ok().filter(|app| is_served_here(app));
+    let app = app.ok_or_else(|| Error::not_found(format!("there is no app {id:?}")))?;
+    Ok(Json(a2a::describe(&app, &server.apps.peers().address(id))))
+}
+
+async fn answer(server: State, InApp(app): InApp, headers: HeaderMap, body: Bytes) -> Response {
+    let reply = async {
+        let peers = server.apps.peers();
+        let caller = Arc::new(peers.authenticate(app.id(), token(&headers)?).await?);
+        let console = format!("{}/console/approvals", server.public_url.as_str().trim_end_matches('/'));
+        let agent = A2aServer {
+            engine: server.engine.clone(),
+            app: app.id().into(),
+            address: peers.address(app.id()),
+            console,
+            caller,
+        };
+        HttpResult::Ok(agent.answer(headers.get("a2a-version").and_then(|version| version.to_str().ok()), &body).await)
+    };
+    match reply.await {
+        Ok(Reply::One(response)) => Json(response).into_response(),
+        Ok(Reply::Stream(batches)) => sse::respond(batches),
+        Err(refusal) => {
+            let mut response = refusal.into_response();
+            if response.status() == StatusCode::UNAUTHORIZED {
+                response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+            }
+            response
+        }
+    }
+}
+
+async fn receive_secrets(server: State, InApp(app): InApp, headers: HeaderMap, body: Bytes) -> HttpResult<Json<Value>> {
+    server.apps.peers().receive_secrets(app.id(), token(&headers)?, &body).await?;
+    Ok(Json(json!({})))
+}
+
+/// A neighbour's app has its card in its own process.
+fn is_served_here(app: &App) -> bool {
+    !app.remote().is_some_and(|remote| remote.shares_queue())
+}
+
+fn token(headers: &HeaderMap) -> Result<&str, Error> {
+    bearer(headers)
+        .ok_or_else(|| Error::unauthenticated("send `Authorization: Bearer` with an access token or a signed token"))
+}

@@ -1,0 +1,3 @@
+// For an app that has not installed zod.
+export * from "zod";
+export { default } from "zod";
