@@ -20,6 +20,7 @@ const mcpView: Plugin = {
       configFile: false,
       logLevel: "error",
       define: { "process.env.NODE_ENV": '"production"' },
+      oxc: { jsx: { development: false } },
       build: {
         outDir: `${dir}/assets`,
         emptyOutDir: false,

@@ -92,7 +92,13 @@ test("the official client signs in, calls two apps, and loses one and then all i
 async function bundle(name) {
   const lib = { entry: join(import.meta.dirname, "mcp-host", name), name: "bundle", formats: ["iife"] };
   const define = { "process.env.NODE_ENV": '"production"' };
-  const [{ output }] = await build({ configFile: false, logLevel: "error", define, build: { write: false, lib } });
+  const [{ output }] = await build({
+    configFile: false,
+    logLevel: "error",
+    define,
+    oxc: { jsx: { development: false } },
+    build: { write: false, lib },
+  });
   return output[0].code;
 }
 
@@ -133,4 +139,29 @@ test("a chart renders through the official host bridge", async () => {
   await screenshot(page, "chart");
   await view.getByRole("button", { name: "Table" }).click();
   await view.getByRole("cell", { name: "shop" }).waitFor();
+});
+
+test("open_app previews a page, whose actions and messages go through the host", async () => {
+  const workspace = await startWorkspace({
+    "sales/app.toml": 'name = "Sales"\nsql = "sqlite:data.sql"\nui = "ui"',
+    "sales/ui/index.html":
+      '<!doctype html><meta charset="utf-8"><body><main></main><script src="/sales/page.js"></script>',
+    "sales/ui/page.js": await bundle("page.tsx"),
+  });
+  const { page, view } = await inHost(workspace, "open_app", { app: "sales", path: "/totals?year=1" });
+  await view.frameLocator("iframe").getByRole("button", { name: "Explain 8" }).click();
+  await expect.poll(() => page.evaluate(() => window.heard.length)).toBe(2);
+  await screenshot(page, "preview");
+  await view.getByRole("button", { name: "Open in browser" }).click();
+  await expect
+    .poll(() => page.evaluate(() => window.heard))
+    .toMatchObject([
+      { content: [{ type: "text", text: "The total is 8" }] },
+      { role: "user", content: [{ type: "text", text: "Explain this" }] },
+      { url: `${workspace.server.url}/sales/totals?year=1` },
+    ]);
+
+  // Anyone may frame a preview, so it must be unable to use the session.
+  const preview = await fetch(`${workspace.server.url}/sales/?mcp-app`);
+  expect(preview.headers.get("content-security-policy")).toContain("connect-src 'none'");
 });

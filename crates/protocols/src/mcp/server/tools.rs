@@ -38,8 +38,9 @@ impl Visit {
     }
 
     pub(super) async fn list_tools(&self) -> Vec<Tool> {
-        let offered = self.offered(&self.started_apps().await);
+        let mut offered = self.offered(&self.started_apps().await);
         let count = offered.len();
+        offered.retain(|entry| entry.action.is_listed());
         let mut listed = if self.is_gateway() { self.shortlist(offered) } else { offered };
         let has_unlisted = listed.len() < count;
         // An action of the same name wins, at an app's own endpoint.
@@ -49,13 +50,17 @@ impl Visit {
         builtins.map(|it| it.tool(self)).chain(listed.iter().map(|entry| entry.tool(self))).collect()
     }
 
-    /// The apps' own tools if they fit, and then Dispatch's if they fit too. What every app has is listed as Dispatch's.
-    fn shortlist(&self, offered: Vec<Arc<Entry>>) -> Vec<Arc<Entry>> {
+    /// Tells Dispatch's tools, and the copies of them that every app has, from the apps' own.
+    fn is_dispatchs(&self) -> impl Fn(&Arc<Entry>) -> bool {
         let dispatch = self.engine().app(self.home()).ok();
-        let is_dispatchs = |entry: &Arc<Entry>| {
+        move |entry| {
             dispatch.as_ref().and_then(|it| it.action(entry.action.name()).ok()).is_some_and(|it| it.is(&entry.action))
-        };
-        let (mut shared, mut listed): (Vec<_>, Vec<_>) = offered.into_iter().partition(is_dispatchs);
+        }
+    }
+
+    /// The apps' own tools if they fit, and then Dispatch's if they fit too.
+    fn shortlist(&self, offered: Vec<Arc<Entry>>) -> Vec<Arc<Entry>> {
+        let (mut shared, mut listed): (Vec<_>, Vec<_>) = offered.into_iter().partition(self.is_dispatchs());
         shared.retain(|entry| entry.app == self.home());
         if listed.len() > LISTED {
             return Vec::new();
@@ -175,7 +180,9 @@ impl Visit {
             None => self.started_apps().await,
         };
         let mut entries = self.offered(&apps);
-        entries.retain(|entry| entry.is_for_models());
+        let is_dispatchs = self.is_dispatchs();
+        let is_copy = |entry: &Arc<Entry>| search.app.is_none() && entry.app != self.home() && is_dispatchs(entry);
+        entries.retain(|entry| entry.is_for_models() && !is_copy(entry));
         let found = match search.query.trim() {
             "" => entries.iter().collect(),
             query => search_by_keywords(&entries, |entry| (&entry.name, entry.action.description()), query),

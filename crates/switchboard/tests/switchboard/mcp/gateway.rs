@@ -81,6 +81,10 @@ async fn the_gateway_offers_each_apps_actions_and_nothing_hidden() {
         assert_eq!(mcp.call(&format!("{app}__run-query"), first_row()).await["rows"], json!([[app]]));
         assert_eq!(mcp.in_app(app).call("run-query", first_row()).await["rows"], json!([[app]]));
     }
+    let found = mcp.call("tool-search", json!({"query": "resource read", "limit": 50})).await.to_string();
+    assert!(found.contains("dispatch__resource-read") && !found.contains("sales__resource-read"), "{found}");
+    let own = mcp.in_app("sales").list("tools", "name").await;
+    assert_eq!(own, ["ask_app", "ask_app_status", "describe-schema", "run-query"]);
     let tool = mcp.tool("sales__run-query").await;
     assert_eq!((&tool["annotations"]["readOnlyHint"], &tool["outputSchema"]["type"]), (&json!(true), &json!("object")));
     assert_eq!(tool["_meta"]["ui"]["resourceUri"], "ui://switchboard/view");

@@ -3,6 +3,7 @@
 mod gateway;
 mod oauth;
 mod tasks;
+mod upstream;
 
 use serde_json::{Value, json};
 use switchboard_store::{Location, Query, Store};

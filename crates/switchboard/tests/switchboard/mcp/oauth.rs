@@ -408,3 +408,17 @@ async fn a_metadata_document_is_never_fetched_from_inside_and_a_recent_one_is_us
     assert_eq!(flow.status_with(&flow.tokens(&[]).await).await, 200);
     assert!(inside.accept().is_err());
 }
+
+#[tokio::test]
+async fn deactivating_a_person_ends_their_connections_for_good() {
+    let server = notes().started().await;
+    let owner = server.owner().await;
+    let ada = server.invite(&owner, "ada@example.test", "member").await;
+    let flow = Flow::new(&server, &ada).await;
+    let tokens = flow.tokens(&[]).await;
+    for action in ["deactivate-user", "reactivate-user"] {
+        owner.action(action, json!({"email": "ada@example.test"})).await.ok();
+        assert_eq!(flow.status_with(&tokens).await, 401);
+        assert_refused(&flow.refresh(&tokens).await, 400, "invalid_grant");
+    }
+}
