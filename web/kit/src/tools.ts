@@ -7,6 +7,22 @@ import { type Action, type ActionContext, Refusal, type StandardSchema } from "s
 
 const SOURCE = /^([^._][^.]*)\.m?[jt]s$/;
 
+const OPTIONS: Record<keyof Action, true> = {
+  description: true,
+  schema: true,
+  jsonSchema: true,
+  output: true,
+  readOnly: true,
+  idempotent: true,
+  needsApproval: true,
+  approver: true,
+  role: true,
+  hidden: true,
+  ui: true,
+  timeoutSeconds: true,
+  run: true,
+};
+
 export interface Tool {
   /** What `tools/list` says of it. */
   listing: { name: string; [field: string]: unknown };
@@ -23,6 +39,9 @@ export async function loadTools(folder: string): Promise<Tool[]> {
       const { default: action } = await import(pathToFileURL(resolve(folder, file)).href);
       if (typeof action?.run !== "function" || typeof action.description !== "string")
         throw new Error("its default export must be defineAction({ description, run }); start a helper's name with _");
+      // Ignored, a misspelt `needsApproval` or another framework's `authorize` would leave the action unguarded.
+      const unknown = Object.keys(action).find((option) => !Object.hasOwn(OPTIONS, option));
+      if (unknown) throw new Error(`defineAction has no option "${unknown}"`);
       tools.push({ listing: await describe(name, action), action });
     } catch (error) {
       console.error(error);

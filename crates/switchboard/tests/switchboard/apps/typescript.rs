@@ -34,6 +34,7 @@ async fn actions_run_with_nothing_installed_and_say_what_went_wrong() {
         ("apps/crm/actions/pay.ts", action("schema: z.object({ sum: z.number() }), needsApproval: ({ sum }) => sum > 100, run() {}")),
         ("apps/crm/actions/purge.ts", action("role: 'admin', run: () => 'purged'")),
         ("apps/crm/actions/typo.ts", "export default {".into()),
+        ("apps/crm/actions/ported.ts", action("authorize: () => false, run() {}")),
         ("apps/crm/actions/invite-user.ts", action("run: () => 'mine'")),
         ("apps/crm/actions/_helper.ts", "throw 1".into()),
         ("apps/dispatch/actions/ping.ts", action("readOnly: true, run: () => 'pong'")),
@@ -51,6 +52,7 @@ async fn actions_run_with_nothing_installed_and_say_what_went_wrong() {
     let member = server.invite(&owner, "member@example.test", "member").await;
     member.in_app("crm").action("purge", json!({})).await.assert_error(403, "admin");
     until_problem(&owner, "crm", "typo: ").await;
+    until_problem(&owner, "crm", "ported: defineAction has no option").await;
     until_problem(&owner, "crm", "invite-user: the server has an action of this name").await;
     assert!(server.log().lines().any(|line| line.contains("looking") && line.contains("crm")));
 
