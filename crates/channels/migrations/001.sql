@@ -6,6 +6,7 @@ CREATE TABLE inbox (
     platform TEXT NOT NULL,
     key TEXT NOT NULL,
     lane TEXT NOT NULL,
+    album TEXT,
     created_at BIGINT NOT NULL,
     -- Null once the event has been dealt with.
     due_at BIGINT,
@@ -30,6 +31,8 @@ CREATE TABLE outbox (
     run_id TEXT,
     -- The start of a streamed answer, which the run's next message replaces.
     is_draft BOOLEAN NOT NULL DEFAULT FALSE,
+    -- A receipt said that the usual form cannot arrive.
+    is_fallback BOOLEAN NOT NULL DEFAULT FALSE,
     question_id TEXT,
     question_kind TEXT,
     state TEXT NOT NULL DEFAULT 'pending',
@@ -58,6 +61,16 @@ CREATE TABLE platform_links (
     person TEXT NOT NULL REFERENCES people,
     created_at BIGINT NOT NULL,
     PRIMARY KEY (platform, sender)
+) {clustered};
+CREATE INDEX platform_links_by_person ON platform_links (person);
+
+-- Where an agent may send a message that answers nobody.
+CREATE TABLE destinations (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    platform TEXT NOT NULL,
+    destination TEXT NOT NULL,
+    updated_at BIGINT NOT NULL
 ) {clustered};
 
 -- Small facts with a lifetime: link tokens, hints already given, mail threads, cursors, the last error.

@@ -2,21 +2,22 @@
 
 use std::{sync::Arc, time::Duration};
 
-use switchboard_engine::{Engine, Node, Result};
+use switchboard_engine::{Engine, Error, Node, Result};
 use switchboard_store::{Schema, Store, sql};
-use switchboard_workspace::Settings;
+use switchboard_workspace::{Settings, drop_in::Transcriber, vault::Vault};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     Outbox, Webhook,
     connections::Connections,
-    inbox::{self, Reader},
+    inbox::{Intake, Reader},
     lanes::Lanes,
+    listeners, notes,
     outbox::Courier,
-    platform::Received,
+    platform::{Kind, Received},
 };
 
-/// The tables of the inbox, the outbox and links. They come after the engine's.
+/// The tables of the inbox, the outbox, links and destinations. They come after the engine's.
 pub const SCHEMA: Schema = Schema { name: "channels", migrations: &[include_str!("../migrations/001.sql")] };
 
 /// How long messages are remembered: well past WhatsApp's seven days of retries.
@@ -32,6 +33,8 @@ pub(crate) struct Shared {
     pub(crate) app: String,
     pub(crate) outbox: Outbox,
     pub(crate) connections: Connections,
+    pub(crate) transcriber: Option<Transcriber>,
+    integrations_url: String,
     pub(crate) inbox_lanes: Lanes,
     /// Messages that one sender may put to the agent in one chat, in an hour.
     pub(crate) chat_budget: u32,
@@ -42,14 +45,34 @@ pub(crate) struct Shared {
 /// The work of [`Channels`] in this process.
 pub struct Running(Channels);
 
+/// What [`Channels`] are made of.
+pub struct Setup<'a> {
+    /// The engine.
+    pub engine: &'a Engine,
+    /// Its mailbox.
+    pub outbox: Outbox,
+    /// The app whose agent answers.
+    pub app: &'a str,
+    /// The operator's settings.
+    pub settings: &'a Settings,
+    /// Where credentials are read from, and saved.
+    pub vault: &'a Vault,
+    /// A client that follows no redirect.
+    pub http: reqwest::Client,
+    /// With `/PLATFORM/webhook` after it, where a platform reaches this server.
+    pub integrations_url: String,
+}
+
 impl Channels {
-    /// Connects the platforms whose credentials are in `settings` to the agent of `app`. `outbox` is the engine's mailbox.
-    pub fn new(engine: Engine, outbox: Outbox, app: &str, settings: &Settings, http: reqwest::Client) -> Result<Self> {
+    /// A platform is connected whenever its credentials are set.
+    pub fn new(Setup { engine, outbox, app, settings, vault, http, integrations_url }: Setup<'_>) -> Result<Self> {
         Ok(Self(Arc::new(Shared {
-            engine,
+            engine: engine.clone(),
             app: app.into(),
             outbox,
-            connections: Connections::new(settings, &http)?,
+            transcriber: Transcriber::new(settings, &http)?,
+            connections: Connections::new(vault.clone(), http),
+            integrations_url,
             inbox_lanes: Lanes::default(),
             chat_budget: settings.parse("CHANNEL_MESSAGES_PER_HOUR")?.unwrap_or(120),
             tasks: TaskTracker::new(),
@@ -59,10 +82,28 @@ impl Channels {
 
     /// Verifies a webhook and commits what it holds. Returns the plain text to answer with, under status 200.
     pub async fn webhook(&self, platform: &str, webhook: &Webhook) -> Result<String> {
-        match self.0.connections.get(platform)?.platform.receive(webhook).await? {
-            Received::Challenge(text) => Ok(text),
-            Received::Events(events) => inbox::accept(self, platform, events).await.map(|()| String::new()),
+        let intake = Intake { channels: self.clone(), platform: Kind::named(platform)?.name };
+        match self.0.connections.get(platform).await?.platform.receive(webhook).await {
+            Ok(Received::Challenge(text)) => Ok(text),
+            Ok(Received::Events(events)) => Ok(intake.accept(events).await.map(|()| String::new())?),
+            Err(error) => {
+                self.report_refusal(platform, &error).await?;
+                Err(error)
+            }
         }
+    }
+
+    /// A wrong secret is the commonest fault in a set-up. Anyone can cause this, so it is written once a minute at most.
+    async fn report_refusal(&self, platform: &str, error: &Error) -> Result<()> {
+        let recently = jiff::Timestamp::now().as_millisecond() - 60_000;
+        if notes::last_error(self.store(), platform).await?.is_none_or(|(_, at)| at < recently) {
+            notes::report_now(self.store(), platform, &format!("a webhook was refused: {error}")).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn webhook_url(&self, kind: &Kind) -> String {
+        format!("{}/{}/webhook", self.0.integrations_url, kind.name)
     }
 
     /// Starts reading the inbox and sending the outbox, beginning with whatever an earlier process left.
@@ -70,6 +111,7 @@ impl Channels {
         let Shared { tasks, shutdown, outbox, inbox_lanes, .. } = &*self.0;
         tasks.spawn(inbox_lanes.clone().work(Reader(self.clone()), shutdown.clone()));
         tasks.spawn(outbox.lanes.clone().work(Courier { channels: self.clone(), node: node.id() }, shutdown.clone()));
+        self.spawn(listeners::supervise(self.clone(), node.id()));
         self.spawn(self.clone().forget_old_messages());
         Running(self.clone())
     }

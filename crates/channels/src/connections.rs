@@ -1,19 +1,26 @@
-//! Which platforms are on. A platform is on once its credentials are set.
+//! Which platforms are on. A platform is on once its credentials are set, in the environment or in the vault.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use switchboard_engine::{Error, Result};
-use switchboard_workspace::Settings;
+use switchboard_workspace::vault::{Secrets, Vault};
 use tokio::time::Instant;
 
 use crate::platform::{KINDS, Kind, Platform};
 
 /// One platform's settings. None is blank.
-#[derive(Default, PartialEq)]
-pub(crate) struct Values(BTreeMap<&'static str, String>);
+#[derive(PartialEq)]
+pub(crate) struct Values(pub(crate) BTreeMap<&'static str, String>);
 
 impl Values {
+    /// Only the operator says where an API is. Otherwise an admin could have the operator's token sent elsewhere.
+    pub(crate) fn of(kind: &Kind, secrets: &Secrets) -> Self {
+        let urls = kind.api_urls.iter().copied().filter(|name| secrets.is_from_environment(name));
+        let names = kind.fields.iter().map(|field| field.name).chain(urls);
+        Self(names.filter_map(|name| Some((name, secrets.setting(name)?.into()))).collect())
+    }
+
     pub(crate) fn get(&self, name: &str) -> Option<String> {
         self.0.get(name).cloned()
     }
@@ -52,24 +59,56 @@ impl Connection {
     }
 }
 
-pub(crate) struct Connections(BTreeMap<&'static str, Arc<Connection>>);
+/// What a platform's settings led to: nothing if it is off, and an error if they are wrong.
+pub(crate) type Slot = Result<Option<Arc<Connection>>>;
+
+pub(crate) struct Connections {
+    pub(crate) vault: Vault,
+    pub(crate) http: reqwest::Client,
+    known: Mutex<BTreeMap<&'static str, Known>>,
+}
+
+struct Known {
+    secrets: Arc<Secrets>,
+    values: Values,
+    slot: Slot,
+}
 
 impl Connections {
-    pub(crate) fn new(settings: &Settings, http: &reqwest::Client) -> Result<Self> {
-        let mut connections = BTreeMap::new();
-        for kind in KINDS {
-            let values = kind.fields.iter().filter_map(|it| Some((it.name, settings.get(it.name)?.to_owned())));
-            let values = Values(values.collect());
-            if let Some(platform) = (kind.connect)(&values, http)? {
-                connections.insert(kind.name, Arc::new(Connection { platform, paused_until: Instant::now().into() }));
-            }
-        }
-        Ok(Self(connections))
+    pub(crate) fn new(vault: Vault, http: reqwest::Client) -> Self {
+        Self { vault, http, known: Mutex::default() }
     }
 
-    pub(crate) fn get(&self, platform: &str) -> Result<Arc<Connection>> {
+    pub(crate) async fn get(&self, platform: &str) -> Result<Arc<Connection>> {
         let kind = Kind::named(platform)?;
-        let off = || Error::unavailable(format!("{} is not connected; set its credentials", kind.title));
-        self.0.get(kind.name).cloned().ok_or_else(off)
+        let off = || {
+            Error::unavailable(format!(
+                "{} is not connected; set its credentials under Settings → Messaging",
+                kind.title
+            ))
+        };
+        self.slot(kind, &self.vault.current().await?).map_err(Error::unavailable)?.ok_or_else(off)
+    }
+
+    pub(crate) async fn any(&self) -> Result<bool> {
+        let secrets = self.vault.current().await?;
+        Ok(KINDS.iter().any(|kind| matches!(self.slot(kind, &secrets), Ok(Some(_)))))
+    }
+
+    /// A connection lasts for as long as its own settings stay the same.
+    pub(crate) fn slot(&self, kind: &Kind, secrets: &Arc<Secrets>) -> Slot {
+        let mut all = self.known.lock();
+        if let Some(known) = all.get(kind.name).filter(|known| Arc::ptr_eq(&known.secrets, secrets)) {
+            return known.slot.clone();
+        }
+        let values = Values::of(kind, secrets);
+        let slot = all.remove(kind.name).filter(|known| known.values == values).map(|known| known.slot);
+        let slot = slot.unwrap_or_else(|| {
+            let platform = (kind.connect)(&values, &self.http)
+                .inspect_err(|error| tracing::error!("{} is off: {error}", kind.title))?;
+            Ok(platform.map(|platform| Arc::new(Connection { platform, paused_until: Instant::now().into() })))
+        });
+        all.insert(kind.name, Known { secrets: Arc::clone(secrets), values, slot: slot.clone() });
+        slot
     }
 }

@@ -1,12 +1,15 @@
 //! Who a sender is: the person who linked their account, or the one with their verified address.
 
-use sha2::{Digest, Sha256};
+use std::time::Duration;
+
 use switchboard_engine::{Person, Result, text};
 use switchboard_store::{Store, Tx, sql};
+use switchboard_workspace::people::tokens;
 
 use crate::{notes, platform::Sender};
 
 const TOKEN_BYTES: usize = 16;
+const TOKEN_LIFETIME: Duration = Duration::from_mins(10);
 
 pub(crate) async fn person_of(store: &Store, platform: &str, sender: &Sender) -> Result<Option<Person>> {
     let query = "SELECT person FROM platform_links WHERE platform = $1 AND sender = $2";
@@ -15,6 +18,15 @@ pub(crate) async fn person_of(store: &Store, platform: &str, sender: &Sender) ->
         (None, Some(email)) => Person::active_by_email(store, email).await,
         (None, None) => Ok(None),
     }
+}
+
+/// Only hex digits, which no platform takes for markup.
+pub(crate) async fn new_token(tx: &mut Tx, platform: &str, person: &Person) -> Result<String> {
+    let mut bytes = [0; TOKEN_BYTES];
+    getrandom::fill(&mut bytes).expect("the system has randomness");
+    let token = hex::encode(bytes);
+    notes::put(tx, &token_key(platform, &token), &person.id, TOKEN_LIFETIME).await?;
+    Ok(token)
 }
 
 /// The token in `/link TOKEN`. Slack keeps the slash for itself, and `/start` is how a Telegram link opens a chat.
@@ -36,5 +48,5 @@ pub(crate) async fn redeem(tx: &mut Tx, platform: &str, sender: &Sender, token: 
 }
 
 fn token_key(platform: &str, token: &str) -> String {
-    format!("link:{platform}:{}", hex::encode(Sha256::digest(token.to_lowercase())))
+    format!("link:{platform}:{}", tokens::digest(&token.to_lowercase()))
 }

@@ -4,27 +4,37 @@
 //! |---|---|
 //! | `platform` | The trait, and what crosses it. Each platform is a folder and a line in `platform::KINDS` |
 //! | `connections` | Which platforms are on, as their settings change |
+//! | `listeners` | Keeps sockets, polls and mailboxes open, on one node |
 //! | `inbox` | Commits what a platform sent, then turns it into a run, an answer or a link |
 //! | `outbox` | Sends what was committed, once and in order |
 //! | `lanes` | Works both queues: in order within a conversation, in parallel across them |
 //! | `progress` | Shows that the agent is thinking, and streams its answer |
+//! | `identity`, `recall` | Who a sender is, and what they said in private elsewhere |
+//! | `actions`, `briefing` | Settings, links, destinations and deliveries; and which of those a model is offered |
 //! | `markdown` | Turns an answer into a platform's dialect, in pieces that fit |
 
+mod actions;
+mod briefing;
 mod channels;
 mod connections;
+mod email;
 mod identity;
 mod inbox;
 mod lanes;
+mod listeners;
 mod markdown;
 mod notes;
 mod notice;
 mod outbox;
 mod platform;
 mod progress;
+mod recall;
 mod replies;
 mod slack;
+mod telegram;
+mod whatsapp;
 
-pub use channels::{Channels, Running, SCHEMA};
+pub use channels::{Channels, Running, SCHEMA, Setup};
 pub use outbox::Outbox;
 pub use platform::Webhook;
 pub use replies::replies_action;

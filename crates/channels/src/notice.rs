@@ -1,11 +1,12 @@
 //! Everything that this crate itself says to a person, as Markdown.
 
-use switchboard_engine::{ledger::blobs::ATTACHMENT_BYTES, text};
+use switchboard_engine::text;
 
 pub(crate) const STRANGER: &str = "I don't know who you are yet. Sign in to Switchboard or ask an admin for an invitation, \
-    create a link token there, and send me `link TOKEN`.";
+    create a link token there under Linked accounts, and send me `link TOKEN`.";
 pub(crate) const BAD_TOKEN: &str = "That link token is wrong, used or expired. Create a new one and send it again.";
 pub(crate) const EMPTY: &str = "I found nothing that I can read in that message. Send me text, an image or a document.";
+pub(crate) const NO_TRANSCRIPTION: &str = "transcription is not set up here, so please type your message";
 pub(crate) const STALE_BUTTON: &str = "That question is no longer open.";
 
 pub(crate) fn linked(email: &str) -> String {
@@ -20,8 +21,8 @@ pub(crate) fn refused(cause: &str) -> String {
     format!("I couldn't take that: {cause}.")
 }
 
-pub(crate) fn too_large() -> String {
-    format!("it is over the limit of {} MB", ATTACHMENT_BYTES >> 20)
+pub(crate) fn too_large(limit: usize) -> String {
+    format!("it is over the limit of {} MB", limit >> 20)
 }
 
 pub(crate) fn unreadable(name: &str, cause: &str) -> String {

@@ -24,7 +24,7 @@ const LIMIT: Duration = Duration::from_mins(15);
 
 /// Follows a run until it ends or asks a question.
 pub(crate) async fn show(channels: Channels, address: Address, submitted: Submitted) {
-    let Ok(connection) = channels.0.connections.get(&address.platform) else { return };
+    let Ok(connection) = channels.0.connections.get(&address.platform).await else { return };
     let (platform, (writer, text)) = (&*connection.platform, watch::channel(String::new()));
     let streaming = async {
         if platform.can_stream(&address) {

@@ -29,6 +29,14 @@ CREATE TABLE threads (
 ) {clustered};
 CREATE INDEX threads_by_owner ON threads (owner, app, updated_at, id);
 
+-- Who has written in a shared thread that someone else began. They can read it and go on with it.
+CREATE TABLE thread_guests (
+    person TEXT NOT NULL REFERENCES people,
+    thread_id TEXT NOT NULL REFERENCES threads ON DELETE CASCADE,
+    PRIMARY KEY (thread_id, person)
+) {clustered};
+CREATE INDEX thread_guests_by_person ON thread_guests (person);
+
 CREATE TABLE runs (
     -- Ids sort by time. A child's id is the id of the call that made it.
     id TEXT PRIMARY KEY,

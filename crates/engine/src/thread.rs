@@ -93,28 +93,33 @@ pub enum Rating {
 }
 
 impl Engine {
-    /// A page of a person's threads with an app.
+    /// A page of a person's threads with an app, and of the shared ones that they have written in.
     pub async fn threads(&self, owner: &Person, app: &str, paging: &Paging) -> Result<ThreadPage> {
         let (before, id) = paging.before()?;
         let query = "SELECT id, title, surface, updated_at FROM threads
                      WHERE owner = $1 AND app = $2 AND (updated_at, id) < ($3, $4)
+                     UNION ALL
+                     SELECT id, title, surface, updated_at FROM thread_guests CROSS JOIN threads
+                     WHERE person = $1 AND id = thread_id AND app = $2 AND (updated_at, id) < ($3, $4)
                      ORDER BY updated_at DESC, id DESC LIMIT $5";
         let mut threads: Vec<Thread> = sql!(query, owner.id, app, before, id, paging.rows()).all(self.store()).await?;
         let next_cursor = paging.cut(&mut threads, |last| (last.updated_at, &last.id));
         Ok(ThreadPage { threads, next_cursor })
     }
 
-    /// A person's thread, with a page of its latest runs.
+    /// A person's thread, with a page of its latest runs. Someone else's private runs are left out.
     pub async fn thread(&self, owner: &Person, id: &str, paging: &Paging) -> Result<ThreadView> {
-        let query = "SELECT id, title, surface, updated_at FROM threads WHERE id = $1 AND owner = $2";
+        let query = "SELECT id, title, surface, updated_at FROM threads WHERE id = $1
+                     AND (owner = $2 OR EXISTS (SELECT 1 FROM thread_guests WHERE thread_id = $1 AND person = $2))";
         let thread = sql!(query, id, owner.id).optional(self.store()).await?;
         let thread = thread.ok_or_else(|| Error::not_found(format!("you have no thread {id:?}")))?;
 
         let (before, _) = paging.before()?;
         let query = "SELECT id, position, status, created_at, feedback FROM runs
-                     WHERE thread_id = $1 AND position < $2 AND parent_id IS NULL ORDER BY position DESC LIMIT $3";
+                     WHERE thread_id = $1 AND position < $2 AND parent_id IS NULL AND (requester = $4 OR audience = 'shared')
+                     ORDER BY position DESC LIMIT $3";
         type Row = (String, i64, Status, i64, Option<Json<Feedback>>);
-        let mut rows: Vec<Row> = sql!(query, id, before, paging.rows()).all(self.store()).await?;
+        let mut rows: Vec<Row> = sql!(query, id, before, paging.rows(), owner.id).all(self.store()).await?;
         let next_cursor = paging.cut(&mut rows, |(_, position, ..)| (*position, ""));
 
         let mut runs = Vec::new();

@@ -115,12 +115,13 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
     let vault = Vault::open(&store, &settings).await?;
     let drop_in = http::DropIn::new(&settings, &client, program.is_dev, listener.local_addr()?)?;
     let models = Arc::new(Models::new(&vault, client.clone()));
-    let outbox = Outbox::default();
+    let base_url = public_url.as_str().trim_end_matches('/');
+    let outbox = Outbox::new(&format!("{base_url}/console/chat/"));
     let budgeted = Arc::new(Budgeted { store: store.clone(), models: models.clone() });
     let engine = Engine::new(store.clone(), budgeted, Arc::new(outbox.clone()), limits(&settings)?);
 
     let sign_in = SignIn::new(store.clone(), settings.get("SETUP_TOKEN"));
-    let callback = [public_url.as_str().trim_end_matches('/'), http::PREFIX, http::OIDC_CALLBACK].concat();
+    let callback = [base_url, http::PREFIX, http::OIDC_CALLBACK].concat();
     let oidc = Oidc::from_settings(&settings, callback, client.clone())?;
     let console = Console {
         vault: vault.clone(),
@@ -129,15 +130,24 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
         on_deactivation: ON_DEACTIVATION,
     };
 
-    let resources = Resources::open(&store, &vault, program.is_workspace()).await?;
-    engine.brief_with(Arc::new(resources.clone()));
+    let is_workspace = program.is_workspace();
+    let resources = Resources::open(&store, &vault, is_workspace).await?;
 
-    let dreams = if program.is_workspace() { dreams::install(&engine, &resources) } else { Vec::new() };
+    let dreams = if is_workspace { dreams::install(&engine, &resources) } else { Vec::new() };
 
     let is_dev = program.is_dev;
     let lineup = program.into_lineup(&settings)?;
     let root_app = lineup.root().to_owned();
-    let channels = Channels::new(engine.clone(), outbox, &root_app, &settings, client)?;
+    let channels = Channels::new(channels::Setup {
+        engine: &engine,
+        outbox,
+        app: &root_app,
+        settings: &settings,
+        vault: &vault,
+        http: client,
+        integrations_url: format!("{base_url}{}/integrations", http::PREFIX),
+    })?;
+    engine.brief_with(channels.briefer(Arc::new(resources.clone())));
     let site = Arc::new(Site::new(&public_url, settings.get("APP_URL").is_some()));
     let root = if root_app == workspace::apps::DISPATCH { Root::Gateway } else { Root::App };
     let mcp = McpServer::new(engine.clone(), root(root_app.clone()), http::mcp_view_script);
@@ -156,6 +166,7 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
             resources.app_actions(),
             jobs::actions(&resources).into(),
             mcp_actions,
+            Channels::link_actions(),
         ]
         .concat(),
         root_actions: [
@@ -164,6 +175,7 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
             policy::actions().into(),
             console.actions(),
             vec![channels::replies_action()],
+            channels.root_actions(is_workspace),
             dreams,
         ]
         .concat(),

@@ -18,7 +18,7 @@ impl Reading<'_> {
         let asked = sql!(query, mark).optional::<(String, QuestionKind)>(self.channels.store()).await?;
         match asked.and_then(|(id, kind)| Some((id, kind.read_answer(words)?))) {
             Some((id, answer)) => self.answer(incoming, person, &id, answer).await,
-            None => self.reply(&incoming.address, notice::STALE_BUTTON).await,
+            None => self.reply(incoming.aside(), notice::STALE_BUTTON).await,
         }
     }
 

@@ -19,9 +19,12 @@ pub(super) struct Budget {
 }
 
 impl Reading<'_> {
-    pub(super) fn budget(&self, incoming: &Incoming) -> Budget {
-        let key = format!("{}:{}", incoming.address.conversation, incoming.sender.id);
-        Budget { key, limit: self.channels.0.chat_budget }
+    pub(super) fn budget(&self, incoming: &Incoming) -> Result<Budget> {
+        let (scope, limit) = match Kind::named(&self.row.platform)?.sender_budget {
+            Some(limit) => (&self.row.platform, limit),
+            None => (&incoming.address.conversation, self.channels.0.chat_budget),
+        };
+        Ok(Budget { key: format!("{scope}:{}", incoming.sender.id), limit })
     }
 
     pub(super) async fn is_spent(&self, budget: &Budget) -> Result<bool> {
@@ -34,19 +37,19 @@ impl Reading<'_> {
         Ok(())
     }
 
-    /// Drops the message. The first time, says so to the sender, and to the admin who last wrote in private.
+    /// Drops the message. The first time, says so to the sender, and to the other admin who last wrote in private.
     pub(super) async fn turn_away(&self, incoming: &Incoming, person: &Person, budget: &Budget) -> Result<()> {
         let query = "SELECT r.reply_to FROM people p
                      JOIN threads t ON t.owner = p.id AND t.audience = 'private' AND t.id LIKE '%:%'
                      JOIN runs r ON r.thread_id = t.id AND r.reply_to IS NOT NULL
-                     WHERE p.active AND p.role <> 'member' AND t.id <> $1 ORDER BY r.created_at DESC LIMIT 1";
-        let admin = sql!(query, incoming.address.conversation).slow().optional::<String>(self.channels.store()).await?;
+                     WHERE p.active AND p.role <> 'member' AND p.id <> $1 ORDER BY r.created_at DESC LIMIT 1";
+        let admin = sql!(query, person.id).slow().optional::<String>(self.channels.store()).await?;
 
         let Some(mut tx) = self.close().await? else { return Ok(()) };
         if notes::once(&mut tx, &format!("budget:{}", budget.key), HOUR).await? {
             let warning = notice::loop_suspected(Kind::named(&self.row.platform)?.title, &person.email, budget.limit);
             notes::report(&mut tx, &self.row.platform, &warning.replace('`', "")).await?;
-            self.say(&mut tx, &incoming.address, &notice::over_budget(budget.limit)).await?;
+            self.say(&mut tx, incoming.aside(), &notice::over_budget(budget.limit)).await?;
             if let Some(admin) = admin.and_then(|address| serde_json::from_str::<Address>(&address).ok()) {
                 self.say(&mut tx, &admin, &warning).await?;
             }

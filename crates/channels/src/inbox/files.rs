@@ -1,13 +1,13 @@
 //! The files that came with a message. They are fetched only for someone who is known.
 
 use bytes::Bytes;
-use switchboard_engine::{Error, Person, Result, ledger::blobs};
+use switchboard_engine::{Error, ErrorKind, Person, Result, ledger::blobs};
 use switchboard_store::Tx;
 
 use super::Reading;
 use crate::{
     notice,
-    platform::{Failure, File},
+    platform::{Attempt, Failure, File, Source},
 };
 
 /// Files that one message can bring.
@@ -18,6 +18,8 @@ const TRIES: u32 = 4;
 #[derive(Default)]
 pub(super) struct Files {
     fetched: Vec<(String, Bytes)>,
+    /// What was said in voice notes.
+    pub(super) spoken: String,
     /// What to tell the sender about the others.
     pub(super) problems: Vec<String>,
 }
@@ -26,13 +28,18 @@ impl Reading<'_> {
     pub(super) async fn fetch(&self, files: &[File]) -> Result<Files> {
         let mut result = Files::default();
         for file in files.iter().take(LIMIT) {
-            let (name, content) = match file {
-                File::Remote { name, locator } => (name, self.platform.download(locator).await),
+            let content = match &file.source {
+                Source::Here(content) => Ok(content.clone()),
+                Source::Remote(locator) => self.platform.download(locator).await,
             };
-            match content {
-                Ok(content) => result.fetched.push((name.clone(), content)),
+            let taken = match content {
+                Ok(audio) if file.is_speech => self.transcribe(audio).await.map(|words| result.spoken.push_str(&words)),
+                content => content.map(|content| result.fetched.push((file.name.clone(), content))),
+            };
+            match taken {
+                Ok(()) => {}
                 Err(failure) if matches!(failure, Failure::Refused(_)) || self.row.attempts + 1 >= TRIES => {
-                    result.problems.push(notice::unreadable(name, &failure.to_string()));
+                    result.problems.push(notice::unreadable(&file.name, &failure.to_string()));
                 }
                 Err(failure) => return Err(Error::other(failure)),
             }
@@ -41,6 +48,15 @@ impl Reading<'_> {
             result.problems.push(format!("I read only the first {LIMIT} of these {} files.", files.len()));
         }
         Ok(result)
+    }
+
+    async fn transcribe(&self, audio: Bytes) -> Attempt<String> {
+        let transcriber =
+            self.channels.0.transcriber.as_ref().ok_or_else(|| Failure::Refused(notice::NO_TRANSCRIPTION.into()))?;
+        transcriber.transcribe(audio).await.map_err(|error| match error.kind() {
+            ErrorKind::Invalid => Failure::Refused("its audio format is not one that I can transcribe".into()),
+            _ => Failure::Unavailable(error.to_string()),
+        })
     }
 }
 

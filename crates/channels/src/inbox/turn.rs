@@ -1,51 +1,52 @@
 //! How a known person's message becomes a turn.
 
-use switchboard_engine::{Audience, Person, Result, Turn};
+use switchboard_engine::{Audience, Person, Result, Turn, text};
 use switchboard_store::sql;
 
 use super::Reading;
 use crate::{
     notes, notice,
-    platform::{Incoming, Message},
-    progress,
+    platform::{Content, Incoming, Message},
+    progress, recall,
 };
 
-/// The thread that a message belongs in.
-struct Thread {
-    id: String,
-    /// When it last had a message, unless it is new.
-    last_turn_at: Option<i64>,
-}
+/// Bytes that a model is given of the digest, or other message from no conversation, that someone replies to.
+const PARENT_BYTES: usize = 8_000;
 
 impl Reading<'_> {
     pub(super) async fn converse(&self, incoming: &Incoming, person: &Person, message: &Message) -> Result<()> {
         if let Some((question, answer)) = self.quoted_question(message).await? {
             return self.answer(incoming, person, &question, answer).await;
         }
-        let thread = self.thread(incoming, person).await?;
+        let thread_id = thread_id(incoming, person);
         let is_answer =
-            Message::is_answer(&message.text) && self.answers_in_thread(&thread.id, person, message).await?;
+            Message::is_answer(&message.text) && self.answers_in_thread(&thread_id, person, message).await?;
         if message.is_overheard && !is_answer {
             return self.ignore().await;
         }
-        let budget = self.budget(incoming);
+        let budget = self.budget(incoming)?;
         if !is_answer && self.is_spent(&budget).await? {
             return self.turn_away(incoming, person, &budget).await;
         }
         let mut files = self.fetch(&message.files).await?;
-        let mut context = if is_answer { Vec::new() } else { self.context(incoming, &thread).await? };
+        let mut context =
+            if is_answer { Vec::new() } else { self.context(incoming, person, message, &thread_id).await? };
 
         let Some(mut tx) = self.close().await? else { return Ok(()) };
         self.spend(&mut tx, &budget).await?;
+        if let Some(id) = &message.chain_id {
+            notes::put(&mut tx, &self.chain_key(id), &incoming.address.conversation, notes::YEAR).await?;
+        }
         let attachments = files.upload(&mut tx, person).await?;
-        let (text, problems) = (message.text.trim().replace('\0', ""), files.problems.join("\n"));
+        let (text, problems) =
+            (format!("{}\n{}", message.text, files.spoken).trim().replace('\0', ""), files.problems.join("\n"));
         if !problems.is_empty() {
-            self.say(&mut tx, &incoming.address, &problems).await?;
+            self.say(&mut tx, incoming.aside(), &problems).await?;
             context.push(format!("The sender has been told:\n{problems}"));
         }
         if text.is_empty() && attachments.is_empty() {
             if problems.is_empty() {
-                self.say(&mut tx, &incoming.address, notice::EMPTY).await?;
+                self.say(&mut tx, incoming.aside(), notice::EMPTY).await?;
             }
             return Ok(tx.commit().await?);
         }
@@ -53,7 +54,7 @@ impl Reading<'_> {
         let turn = Turn {
             context: Some(&context),
             attachments: &attachments,
-            thread_id: Some(&thread.id),
+            thread_id: Some(&thread_id),
             audience: incoming.audience,
             reply_to: Some(&reply_to),
             ..Turn::new(&self.channels.0.app, person, &self.row.platform, &text)
@@ -64,35 +65,71 @@ impl Reading<'_> {
         Ok(())
     }
 
-    /// A private message never joins a thread that others can read: it gets one of its own beside it.
-    async fn thread(&self, incoming: &Incoming, person: &Person) -> Result<Thread> {
-        let query = "SELECT t.owner, t.audience, r.created_at FROM threads t
-                     LEFT JOIN runs r ON r.thread_id = t.id AND r.parent_id IS NULL
-                     WHERE t.id = $1 ORDER BY r.position DESC LIMIT 1";
-        let look_up =
-            async |id: &str| sql!(query, id).optional::<(String, Audience, Option<i64>)>(self.channels.store()).await;
-        let mut id = incoming.address.conversation.clone();
-        let mut found = look_up(&id).await?;
-        let is_foreign =
-            found.as_ref().is_some_and(|(owner, audience, _)| *owner != person.id || *audience == Audience::Shared);
-        if is_foreign && incoming.audience == Audience::Private {
-            id = format!("{id}:{}", person.id);
-            found = look_up(&id).await?;
+    /// Where threads are only chains of replies, a message joins the conversation of the nearest one that is known.
+    pub(super) async fn follow_chain(&self, incoming: &mut Incoming) -> Result<()> {
+        let Content::Message(Message { chain_id: Some(_), parents, .. }) = &incoming.content else { return Ok(()) };
+        for parent in parents {
+            let query = "SELECT lane FROM outbox WHERE remote_id = $1 AND platform = $2
+                         UNION ALL SELECT value FROM channel_notes WHERE key = $3";
+            let key = self.chain_key(parent);
+            let found = sql!(query, parent, self.row.platform, key).optional(self.channels.store());
+            if let Some(conversation) = found.await? {
+                incoming.aside.iter_mut().for_each(|aside| aside.conversation.clone_from(&conversation));
+                incoming.address.conversation = conversation;
+                break;
+            }
         }
-        Ok(Thread { id, last_turn_at: found.and_then(|(.., at)| at) })
+        Ok(())
+    }
+
+    fn chain_key(&self, message_id: &str) -> String {
+        format!("chain:{}:{message_id}", self.row.platform)
     }
 
     /// What the model should know beside the message.
-    async fn context(&self, incoming: &Incoming, thread: &Thread) -> Result<Vec<String>> {
+    async fn context(
+        &self,
+        incoming: &Incoming,
+        person: &Person,
+        message: &Message,
+        thread_id: &str,
+    ) -> Result<Vec<String>> {
+        let (store, platform) = (self.channels.store(), &self.row.platform);
+        let last_turn_at = recall::last_turn_at(store, thread_id).await?;
         let mut context = Vec::new();
-        match self.platform.earlier_messages(incoming, thread.last_turn_at).await {
+        if incoming.audience == Audience::Private {
+            context.extend(
+                recall::elsewhere(store, person, &self.channels.0.app, platform, thread_id, last_turn_at).await?,
+            );
+        }
+        match self.platform.earlier_messages(incoming, last_turn_at).await {
             Ok(messages) => context.extend(messages),
             Err(failure) => {
-                let error = format!("a thread's earlier messages could not be read: {failure}");
-                notes::report_now(self.channels.store(), &self.row.platform, &error).await?;
+                notes::report_now(
+                    store,
+                    platform,
+                    &format!("a thread's earlier messages could not be read: {failure}"),
+                )
+                .await?;
                 context.push("The earlier messages of this thread could not be read.".into());
             }
         }
+        if let Some(parent) = message.parents.first() {
+            let query = "SELECT body FROM outbox WHERE remote_id = $1 AND platform = $2 AND run_id IS NULL";
+            let body = sql!(query, parent, platform).optional::<String>(store).await?;
+            context
+                .extend(body.map(|body| format!("In reply to your message:\n{}", text::shorten(&body, PARENT_BYTES))));
+        }
+        context.extend(message.backstory.iter().filter(|_| last_turn_at.is_none()).chain(&message.context).cloned());
         Ok(context)
+    }
+}
+
+/// What one person writes in private is a thread of its own, even inside a mail thread that others write in, or in a chat
+/// that was once linked to someone else.
+fn thread_id(incoming: &Incoming, person: &Person) -> String {
+    match incoming.audience {
+        Audience::Private => format!("{}:{}", incoming.address.conversation, person.id),
+        Audience::Shared => incoming.address.conversation.clone(),
     }
 }

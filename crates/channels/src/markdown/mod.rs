@@ -4,11 +4,15 @@
 //! itself, so a piece never ends inside a tag or an escape, and a mark that is cut opens again in the next piece.
 
 mod flatten;
+mod html;
 mod table;
 #[cfg(test)]
 mod tests;
 
 use std::ops::Range;
+
+pub(crate) use html::to_html;
+pub(crate) use table::has_table;
 
 /// Keeps two characters from being read as one token, and shows as nothing.
 pub(crate) const BREAK: char = '\u{200b}';
@@ -124,6 +128,20 @@ impl Writer<'_> {
 
 pub(crate) fn escape_html(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+pub(crate) fn unescape_html(text: &str) -> String {
+    text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+}
+
+/// No marks at all. A link is followed by its address.
+pub(crate) fn wrap_plainly(mark: &Mark, text: &str) -> (String, String) {
+    match mark {
+        Mark::Link(url) if url.trim_end_matches('/') != text.trim_end_matches('/') => {
+            (String::new(), format!(" ({url})"))
+        }
+        _ => Default::default(),
+    }
 }
 
 /// Keeps code from closing a fence of three backticks.

@@ -1,11 +1,16 @@
 //! Tables for platforms that have none.
 
-use pulldown_cmark::{Event, Tag, TagEnd};
+use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
-use super::flatten::safe_url;
+use super::flatten::{OPTIONS, safe_url};
 
 /// Characters in a line of fixed-width text that a chat shows without wrapping.
 const WIDTH: usize = 56;
+
+pub(crate) fn has_table(markdown: &str) -> bool {
+    markdown.contains('|')
+        && Parser::new_ext(markdown, OPTIONS).any(|event| matches!(event, Event::Start(Tag::Table(_))))
+}
 
 /// Reads to the end of a table. The first row is its head.
 pub(super) fn read<'a>(events: impl Iterator<Item = Event<'a>>) -> Vec<Vec<String>> {

@@ -1,7 +1,7 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::{Dialect, flatten::flatten};
-use crate::slack::mrkdwn::DIALECT as SLACK;
+use crate::{slack::mrkdwn::DIALECT as SLACK, telegram::html::DIALECT as TELEGRAM, whatsapp::DIALECT as WHATSAPP};
 
 fn slack(markdown: &str) -> String {
     SLACK.render(markdown).join("\n=====\n")
@@ -41,6 +41,24 @@ fn a_narrow_table_is_a_grid_and_a_wide_one_is_records() {
 fn a_code_block_that_is_cut_opens_again() {
     let pieces = Dialect { limit: 30, ..SLACK }.render("```\nfirst line\nsecond line\nthird line\n```");
     assert_eq!(pieces, ["```\nfirst line\nsecond line\n```", "```\nthird line\n```"]);
+}
+
+#[test]
+fn each_platform_has_its_own_marks() {
+    let markdown = "**Hi** @ada, <b> at a@b.co: [docs](https://example.com/a) `@x`";
+    let html =
+        "<b>Hi</b> @\u{200b}ada, &lt;b&gt; at a@b.co: <a href=\"https://example.com/a\">docs</a> <code>@x</code>";
+    assert_eq!(TELEGRAM.render(markdown), [html]);
+    assert_eq!(WHATSAPP.render(markdown), ["*Hi* @ada, <b> at a@b.co: docs (https://example.com/a) `@x`"]);
+}
+
+#[test]
+fn a_mail_runs_no_script_and_loads_no_image() {
+    let html = super::to_html("<script>a</script>\n\n![chart](https://example.com/a.png) [x](javascript:alert(1))");
+    assert_eq!(
+        html,
+        "<p>&lt;script&gt;a&lt;/script&gt;\n</p>\n<p><a href=\"https://example.com/a.png\">chart</a> x</p>\n"
+    );
 }
 
 fn markdown() -> impl Strategy<Value = String> {
@@ -84,6 +102,20 @@ proptest! {
             prop_assert!(piece.encode_utf16().count() <= limit && !piece.trim().is_empty(), "{piece:?}");
             prop_assert_eq!(piece.matches('<').count(), piece.matches("<https://example.com/|").count());
             prop_assert_eq!(piece.matches('<').count(), piece.matches('>').count());
+        }
+    }
+
+    #[test]
+    fn every_piece_closes_the_tags_that_it_opens(markdown in markdown(), limit in 120_usize..300) {
+        for piece in (Dialect { limit, ..TELEGRAM }).render(&markdown) {
+            let mut open = Vec::new();
+            for tag in piece.split('<').skip(1).filter_map(|tag| tag.split([' ', '>']).next()) {
+                match tag.strip_prefix('/') {
+                    Some(name) => prop_assert_eq!(open.pop(), Some(name)),
+                    None => open.push(tag),
+                }
+            }
+            prop_assert!(open.is_empty() && piece.encode_utf16().count() <= limit, "{piece:?}");
         }
     }
 

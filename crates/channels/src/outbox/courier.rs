@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde_json::Value;
-use switchboard_engine::{QuestionKind, Result, text};
+use switchboard_engine::{QuestionKind, Result, scrub, text};
 use switchboard_store::{Json, Name, sql};
 
 use super::State;
@@ -41,6 +41,7 @@ struct Row {
     target: Json<Value>,
     run_id: Option<String>,
     is_draft: bool,
+    is_fallback: bool,
     question: Option<QuestionKind>,
     body: String,
     state: State,
@@ -72,8 +73,8 @@ impl Queue for Courier {
 
     async fn step(&self, lane: &str) -> Result<Option<Duration>> {
         let query =
-            "SELECT id, mark, platform, target, run_id, is_draft, question_kind, body, state, epoch, attempts, error,
-                            tried_at, queued_at, due_at, {now},
+            "SELECT id, mark, platform, target, run_id, is_draft, is_fallback, question_kind, body, state, epoch,
+                            attempts, error, tried_at, queued_at, due_at, {now},
                             EXISTS (SELECT 1 FROM nodes WHERE nodes.id = outbox.node AND nodes.id <> $2)
                      FROM outbox WHERE lane = $1 AND due_at IS NOT NULL ORDER BY id LIMIT 1";
         let Some(mut row) = sql!(query, lane, self.node).optional::<Row>(self.channels.store()).await? else {
@@ -82,7 +83,7 @@ impl Queue for Courier {
         if row.is_held_elsewhere {
             return Ok(Some(POLL));
         }
-        let connection = self.channels.0.connections.get(&row.platform);
+        let connection = self.channels.0.connections.get(&row.platform).await;
         let pause = connection.as_ref().map_or(Duration::ZERO, |connection| connection.remaining_pause());
         if let wait @ 1.. = (row.ready_at() - row.now).max(pause.as_millis() as i64) {
             return Ok(Some(Duration::from_millis(wait as u64)));
@@ -115,6 +116,7 @@ impl Courier {
             question: row.question,
             is_draft: row.is_draft,
             replaces: sql!(query, row.run_id, row.id).optional(self.channels.store()).await?.flatten(),
+            is_fallback: row.is_fallback,
             tried_at: row.tried_at,
         })
     }
@@ -159,7 +161,7 @@ impl Courier {
             Next::Again(state, pause, error) => (state, Some(pause.as_millis() as i64), None, Some(error)),
             Next::Over(state, error) => (state, None, None, Some(error)),
         };
-        let error = error.map(|error| text::one_line(&error, 1_000));
+        let error = error.map(|error| text::one_line(&scrub::text(&error), 1_000));
         let mut tx = self.channels.store().begin().await?;
         let query = "UPDATE outbox SET state = $3, due_at = {now} + $4, remote_id = $5, error = $6, node = NULL,
                          epoch = epoch + 1, attempts = attempts + 1

@@ -1,25 +1,30 @@
 //! Messages are committed with the step that wrote them, and sent afterwards.
 
 mod courier;
+mod data;
+
+use std::sync::Arc;
 
 use async_trait::async_trait;
 pub(crate) use courier::Courier;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use switchboard_engine::{Letter, Mailbox, Question, QuestionKind, Result, new_id};
+use switchboard_engine::{Letter, Mailbox, Question, QuestionKind, Result, new_id, text};
 use switchboard_store::{Json, Name, Tx, sql};
 
 use crate::{
     lanes::Lanes,
-    platform::{Address, Kind},
+    notes,
+    platform::{Address, Kind, Receipt},
 };
 
 /// Parts of one answer that go out at once. The rest follow a second apart, which is what platforms allow a chat.
 const BURST: usize = 3;
 
 /// Takes replies for delivery. It is the engine's [`Mailbox`]. Clones share everything.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Outbox {
+    threads_url: Arc<str>,
     pub(crate) lanes: Lanes,
 }
 
@@ -54,13 +59,23 @@ struct Part<'a> {
 #[async_trait]
 impl Mailbox for Outbox {
     async fn post(&self, tx: &mut Tx, letter: Letter<'_>) -> Result<()> {
-        let whole =
-            Part { body: letter.text, run_id: Some(letter.run_id), question: letter.question, ..Part::default() };
+        let postscript = if letter.question.is_some() {
+            String::new()
+        } else {
+            data::postscript(tx, &letter, &self.threads_url).await?
+        };
+        let body = &format!("{}{postscript}", letter.text);
+        let whole = Part { body, run_id: Some(letter.run_id), question: letter.question, ..Part::default() };
         self.split(tx, &serde_json::from_str(letter.to)?, whole).await
     }
 }
 
 impl Outbox {
+    /// `threads_url` and a thread's id make the address at which people see that thread's tables and charts.
+    pub fn new(threads_url: &str) -> Self {
+        Self { threads_url: threads_url.into(), lanes: Lanes::default() }
+    }
+
     /// Queues Markdown that belongs to no run.
     pub(crate) async fn send(&self, tx: &mut Tx, address: &Address, text: &str) -> Result<()> {
         self.split(tx, address, Part { body: text, ..Part::default() }).await
@@ -81,6 +96,36 @@ impl Outbox {
         }
         let part = Part { body: text, run_id: Some(run_id), is_draft: true, ..Part::default() };
         self.insert(tx, address, part).await.map(Some)
+    }
+
+    /// Records a platform's own word on a message. It may come before the send has returned, and then overrules that.
+    pub(crate) async fn settle(&self, tx: &mut Tx, platform: &str, mark: &str, receipt: Receipt) -> Result<()> {
+        let Receipt::Failed { cause, has_fallback } = receipt else {
+            let query = "UPDATE outbox SET state = 'sent', due_at = NULL, node = NULL, error = NULL, epoch = epoch + 1
+                         WHERE mark = $1 AND platform = $2 AND state IN ('sending', 'checking', 'unknown')";
+            sql!(query, mark, platform).execute(tx).await?;
+            return Ok(());
+        };
+        let query = "UPDATE outbox SET state = CASE WHEN $4 AND NOT is_fallback THEN 'pending' ELSE 'failed' END,
+                         due_at = CASE WHEN $4 AND NOT is_fallback THEN {now} END,
+                         is_fallback = $4, node = NULL, error = $3, epoch = epoch + 1
+                     WHERE mark = $1 AND platform = $2 RETURNING lane";
+        if let Some(lane) =
+            sql!(query, mark, platform, text::one_line(&cause, 1_000), has_fallback).optional(&mut *tx).await?
+        {
+            notes::report(tx, platform, &format!("a message is not delivered: {cause}")).await?;
+            self.wake(tx, lane);
+        }
+        Ok(())
+    }
+
+    /// Queues a message again, if it failed or is unknown.
+    pub(crate) async fn resend(&self, tx: &mut Tx, id: i64) -> Result<bool> {
+        let query =
+            "UPDATE outbox SET state = 'pending', queued_at = {now}, due_at = {now}, attempts = 0, is_fallback = FALSE,
+                         epoch = epoch + 1
+                     WHERE id = $1 AND state IN ('failed', 'unknown') AND NOT is_draft RETURNING lane";
+        Ok(sql!(query, id).optional(&mut *tx).await?.map(|lane| self.wake(tx, lane)).is_some())
     }
 
     async fn split(&self, tx: &mut Tx, address: &Address, whole: Part<'_>) -> Result<()> {

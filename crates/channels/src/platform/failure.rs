@@ -31,7 +31,7 @@ impl Failure {
     pub(crate) fn pause(&self, attempts: u32) -> Duration {
         match self {
             Self::Throttled { wait, .. } => *wait,
-            _ => Duration::from_millis(250 << attempts.min(8)),
+            _ => Duration::from_millis(1_000 << attempts.min(6)),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use reqwest::{RequestBuilder, StatusCode, header};
+use reqwest::{RequestBuilder, StatusCode};
 use serde_json::Value;
 use switchboard_engine::ledger::blobs::ATTACHMENT_BYTES;
 
@@ -26,8 +26,11 @@ pub(crate) async fn call(request: RequestBuilder) -> Attempt<Answer> {
     let mut request = request?;
     request.timeout_mut().get_or_insert(TIMEOUT);
     let response = client.execute(request).await?;
-    let seconds = response.headers().get(header::RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse::<u32>().ok());
-    let (status, retry_after) = (response.status(), seconds.map(|seconds| Duration::from_secs(seconds.into())));
+    let number = |name| response.headers().get(name)?.to_str().ok()?.parse::<i64>().ok();
+    // SendGrid names the moment instead.
+    let seconds =
+        number("retry-after").or_else(|| Some(number("x-ratelimit-reset")? - jiff::Timestamp::now().as_second()));
+    let (status, retry_after) = (response.status(), seconds.map(|it| Duration::from_secs(it.clamp(1, 86_400) as u64)));
     Ok(Answer { status, retry_after, body: serde_json::from_slice(&response.bytes().await?).unwrap_or_default() })
 }
 
@@ -47,8 +50,18 @@ impl Answer {
     }
 }
 
+/// An object without its null fields, which APIs refuse or misread.
+pub(crate) fn without_nulls(mut object: Value) -> Value {
+    object.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    object
+}
+
 /// Fetches a file that is to be an attachment.
 pub(crate) async fn download(request: RequestBuilder) -> Attempt<Bytes> {
+    download_up_to(request, ATTACHMENT_BYTES).await
+}
+
+pub(crate) async fn download_up_to(request: RequestBuilder, limit: usize) -> Attempt<Bytes> {
     let mut response = request.timeout(DOWNLOAD_TIMEOUT).send().await?;
     if !response.status().is_success() {
         let answer = Answer { status: response.status(), retry_after: None, body: Value::Null };
@@ -57,8 +70,8 @@ pub(crate) async fn download(request: RequestBuilder) -> Attempt<Bytes> {
     let mut content = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         content.extend_from_slice(&chunk);
-        if content.len() > ATTACHMENT_BYTES {
-            return Err(Failure::Refused(notice::too_large()));
+        if content.len() > limit {
+            return Err(Failure::Refused(notice::too_large(limit)));
         }
     }
     Ok(content.into())

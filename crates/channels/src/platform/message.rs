@@ -13,14 +13,61 @@ pub(crate) struct Event {
     pub(crate) key: String,
     /// Events of one lane are read in the order they came.
     pub(crate) lane: String,
+    /// Events that share this are pieces of one message.
+    pub(crate) album: Option<String>,
     pub(crate) payload: Bytes,
+}
+
+impl Event {
+    pub(crate) fn new(key: String, lane: String, payload: impl Into<Bytes>) -> Self {
+        Self { key, lane, album: None, payload: payload.into() }
+    }
+}
+
+/// What an event turned out to be.
+pub(crate) enum Meaning {
+    Nothing,
+    /// Nothing, for a reason that an admin may be looking for.
+    Rejected(String),
+    /// News of the sent message with this mark.
+    Receipt(String, Receipt),
+    Incoming(Box<Incoming>),
+}
+
+pub(crate) enum Receipt {
+    Arrived,
+    Failed {
+        cause: String,
+        /// It may arrive in another form: see [`Outgoing::is_fallback`].
+        has_fallback: bool,
+    },
+}
+
+impl From<Option<Incoming>> for Meaning {
+    fn from(incoming: Option<Incoming>) -> Self {
+        incoming.map_or(Self::Nothing, |incoming| Self::Incoming(Box::new(incoming)))
+    }
+}
+
+impl Meaning {
+    /// Adds the next piece of an album.
+    pub(crate) fn and(self, next: Self) -> Self {
+        let Self::Incoming(mut whole) = self else { return next };
+        if let Self::Incoming(next) = next
+            && let (Content::Message(whole), Content::Message(piece)) = (&mut whole.content, next.content)
+        {
+            whole.text = format!("{}\n{}", whole.text, piece.text).trim().into();
+            whole.files.extend(piece.files);
+        }
+        Self::Incoming(whole)
+    }
 }
 
 /// Where a reply goes. Its JSON is a run's `reply_to`, and so a stored format.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Address {
     pub(crate) platform: String,
-    /// The id of the thread, and the lane of its replies. It has a colon, which no id chosen by a client has.
+    /// The lane of its replies, and the start of its threads' ids. It has a colon, which no id chosen by a client has.
     pub(crate) conversation: String,
     /// Whatever the platform needs to send there.
     pub(crate) target: Value,
@@ -40,12 +87,21 @@ impl Address {
     }
 }
 
-/// An event that was understood.
+/// Something that a person did.
 pub(crate) struct Incoming {
     pub(crate) sender: Sender,
     pub(crate) address: Address,
+    /// Where the sender alone can be told something, if that is not `address`.
+    pub(crate) aside: Option<Address>,
     pub(crate) audience: Audience,
     pub(crate) content: Content,
+}
+
+impl Incoming {
+    /// Where notices go.
+    pub(crate) fn aside(&self) -> &Address {
+        self.aside.as_ref().unwrap_or(&self.address)
+    }
 }
 
 /// Someone whose id the platform vouches for.
@@ -66,14 +122,28 @@ pub(crate) enum Content {
 pub(crate) struct Message {
     pub(crate) text: String,
     pub(crate) files: Vec<File>,
+    /// For the model to read beside the text; and for it to read only if the thread is new.
+    pub(crate) context: Option<String>,
+    pub(crate) backstory: Option<String>,
+    /// Its own id, on a platform whose threads are only chains of replies.
+    pub(crate) chain_id: Option<String>,
     /// The platform's ids of the messages that it answers, nearest first.
     pub(crate) parents: Vec<String>,
     /// It was not addressed to the agent, so it counts only as the answer to a question.
     pub(crate) is_overheard: bool,
 }
 
-pub(crate) enum File {
-    Remote { name: String, locator: String },
+pub(crate) struct File {
+    pub(crate) name: String,
+    pub(crate) source: Source,
+    /// It is to be transcribed.
+    pub(crate) is_speech: bool,
+}
+
+pub(crate) enum Source {
+    Here(Bytes),
+    /// What [`Platform::download`](super::Platform::download) takes.
+    Remote(String),
 }
 
 /// One message to send.
@@ -87,6 +157,8 @@ pub(crate) struct Outgoing {
     pub(crate) is_draft: bool,
     /// The id of the draft that it takes the place of.
     pub(crate) replaces: Option<String>,
+    /// A receipt said that the usual form cannot arrive.
+    pub(crate) is_fallback: bool,
     /// When it was last tried, if it was.
     pub(crate) tried_at: Option<i64>,
 }

@@ -10,15 +10,19 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use bytes::Bytes;
 pub(crate) use failure::{Attempt, Failure};
-pub(crate) use message::{Address, Button, Content, Event, File, Incoming, Message, Outgoing, Sender};
+pub(crate) use message::{
+    Address, Button, Content, Event, File, Incoming, Meaning, Message, Outgoing, Receipt, Sender, Source,
+};
+use schemars::JsonSchema;
+use serde::Serialize;
 use switchboard_engine::{Error, Result};
 pub use webhook::Webhook;
 pub(crate) use webhook::{Received, hmac_sha256};
 
-use crate::{connections::Values, slack};
+use crate::{connections::Values, email, inbox::Intake, slack, telegram, whatsapp};
 
 /// Every platform.
-pub(crate) static KINDS: [&Kind; 1] = [&slack::KIND];
+pub(crate) static KINDS: [&Kind; 4] = [&slack::KIND, &email::KIND, &telegram::KIND, &whatsapp::KIND];
 
 /// What is known of a platform before it has credentials.
 pub(crate) struct Kind {
@@ -26,17 +30,38 @@ pub(crate) struct Kind {
     pub(crate) name: &'static str,
     pub(crate) title: &'static str,
     pub(crate) fields: &'static [Field],
+    /// The settings that say where its APIs are.
+    pub(crate) api_urls: &'static [&'static str],
     pub(crate) connect: fn(&Values, &reqwest::Client) -> Result<Connected>,
     /// Turns Markdown into the bodies of messages that fit.
     pub(crate) render: fn(&str) -> Vec<String>,
+    /// Reads a channel, a chat, a number or an address, as an admin writes it.
+    pub(crate) destination: fn(&str) -> Result<Address>,
+    /// Messages in an hour from one sender, in all their conversations. With none, the limit is by conversation.
+    pub(crate) sender_budget: Option<u32>,
 }
 
 /// `None` while a platform's credentials are not set.
 pub(crate) type Connected = Option<Arc<dyn Platform>>;
 
 /// One of a platform's settings.
+#[derive(Clone, Copy, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Field {
     pub(crate) name: &'static str,
+    label: &'static str,
+    hint: &'static str,
+    pub(crate) is_secret: bool,
+}
+
+impl Field {
+    pub(crate) const fn secret(name: &'static str, label: &'static str, hint: &'static str) -> Self {
+        Self { name, label, hint, is_secret: true }
+    }
+
+    pub(crate) const fn plain(name: &'static str, label: &'static str, hint: &'static str) -> Self {
+        Self { name, label, hint, is_secret: false }
+    }
 }
 
 impl Kind {
@@ -54,10 +79,20 @@ pub(crate) trait Platform: Send + Sync {
     /// Checks who sent a webhook, and picks out the events to keep. It calls nobody: the answer is due at once.
     async fn receive(&self, webhook: &Webhook) -> Result<Received>;
 
-    /// Makes sense of an event that was committed, or returns `None` to ignore it. It may be asked more than once.
-    async fn read(&self, payload: Bytes) -> Attempt<Option<Incoming>>;
+    /// Whether it delivers over a connection that this server opens.
+    fn listens(&self) -> bool {
+        false
+    }
 
-    /// Fetches a file by its [`File::Remote`] locator.
+    /// Keeps that connection open until it fails, and acknowledges only what `intake` has accepted.
+    async fn listen(&self, _intake: &Intake) -> Attempt<()> {
+        Ok(())
+    }
+
+    /// Makes sense of an event that was committed. It may be asked more than once.
+    async fn read(&self, payload: Bytes) -> Attempt<Meaning>;
+
+    /// Fetches a file by its [`Source::Remote`] locator.
     async fn download(&self, locator: &str) -> Attempt<Bytes>;
 
     /// What others wrote in the conversation before this message, since the time `after`.
@@ -87,6 +122,14 @@ pub(crate) trait Platform: Send + Sync {
     async fn extend_draft(&self, _draft_id: &str, _text: &str) -> Attempt<()> {
         Ok(())
     }
+
+    /// Tells the platform where to deliver, and says what was done.
+    async fn register(&self, _webhook_url: &str) -> Attempt<String> {
+        Err(Failure::Refused("this platform takes its webhook URL in its own settings".into()))
+    }
+
+    /// Tries the credentials without sending anything, and says whose they are.
+    async fn check(&self) -> Attempt<String>;
 }
 
 /// What became of a send.

@@ -17,11 +17,8 @@ pub(super) struct Api {
 
 impl Api {
     /// Calls a method that writes. Only these take JSON.
-    pub(super) async fn write(&self, method: &str, mut arguments: Value) -> Attempt<Value> {
-        if let Some(arguments) = arguments.as_object_mut() {
-            arguments.retain(|_, value| !value.is_null());
-        }
-        self.call(method, |request| request.json(&arguments)).await
+    pub(super) async fn write(&self, method: &str, arguments: Value) -> Attempt<Value> {
+        self.call(method, |request| request.json(&http::without_nulls(arguments))).await
     }
 
     pub(super) async fn read(&self, method: &str, arguments: &[(&str, &str)]) -> Attempt<Value> {

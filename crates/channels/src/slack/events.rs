@@ -53,7 +53,7 @@ pub(super) fn pick(payload: &Value) -> Option<Event> {
     };
     // Not the event's id: a mention comes as two events, and once more when it is edited.
     let key = format!("{}:{}:{id}", heard.team, heard.channel);
-    Some(Event { key, lane: heard.conversation(), payload: serde_json::to_vec(&heard).ok()?.into() })
+    Some(Event::new(key, heard.conversation(), serde_json::to_vec(&heard).ok()?))
 }
 
 impl Heard {

@@ -2,8 +2,10 @@
 
 mod api;
 mod events;
+mod manifest;
 pub(crate) mod mrkdwn;
 mod posts;
+mod socket;
 mod users;
 
 use std::{sync::Arc, time::Duration};
@@ -12,6 +14,7 @@ use api::Api;
 use async_trait::async_trait;
 use bytes::Bytes;
 use events::{Allowed, Heard, What};
+pub(crate) use manifest::manifest;
 use posts::Target;
 use serde_json::{Value, json};
 use switchboard_engine::{Audience, Error, Result, text};
@@ -19,14 +22,16 @@ use users::Users;
 
 use crate::{
     connections::Values,
+    inbox::Intake,
     platform::{
-        Address, Attempt, Content, Field, File, Found, Incoming, Kind, Message, Outgoing, Platform, Received, Webhook,
-        hmac_sha256,
+        Address, Attempt, Connected, Content, Failure, Field, File, Found, Incoming, Kind, Meaning, Message, Outgoing,
+        Platform, Received, Source, Webhook, hmac_sha256,
     },
 };
 
 const BOT_TOKEN: &str = "SLACK_BOT_TOKEN";
 const SIGNING_SECRET: &str = "SLACK_SIGNING_SECRET";
+const APP_TOKEN: &str = "SLACK_APP_TOKEN";
 const TEAMS: &str = "SLACK_ALLOWED_TEAM_IDS";
 const APPS: &str = "SLACK_ALLOWED_API_APP_IDS";
 const API_URL: &str = "SLACK_API_URL";
@@ -39,31 +44,50 @@ pub(crate) static KIND: Kind = Kind {
     name: "slack",
     title: "Slack",
     fields: &[
-        Field { name: BOT_TOKEN },
-        Field { name: SIGNING_SECRET },
-        Field { name: TEAMS },
-        Field { name: APPS },
-        Field { name: API_URL },
+        Field::secret(BOT_TOKEN, "Bot token", "xoxb-…, under OAuth & Permissions once the app is installed"),
+        Field::secret(SIGNING_SECRET, "Signing secret", "For the Events API. Under Basic Information"),
+        Field::secret(APP_TOKEN, "App-level token", "For Socket Mode. xapp-…, with the scope connections:write"),
+        Field::plain(TEAMS, "Allowed teams", "Optional: ids, parted by commas"),
+        Field::plain(APPS, "Allowed apps", "Optional: ids, parted by commas"),
     ],
+    api_urls: &[API_URL],
     connect,
     render: |markdown| mrkdwn::DIALECT.render(markdown),
+    destination,
+    sender_budget: None,
 };
 
 struct Slack {
     api: Api,
+    /// With the app-level token.
+    socket_api: Option<Api>,
     signing_secret: Option<String>,
     allowed: Allowed,
     users: Users,
 }
 
-fn connect(values: &Values, http: &reqwest::Client) -> Result<Option<Arc<dyn Platform>>> {
+fn connect(values: &Values, http: &reqwest::Client) -> Result<Connected> {
     let Some(token) = values.get(BOT_TOKEN) else { return Ok(None) };
+    let url = values.url(API_URL, "https://slack.com/api")?;
+    let api = |token| Api { http: http.clone(), url: url.clone(), token };
     Ok(Some(Arc::new(Slack {
-        api: Api { http: http.clone(), url: values.url(API_URL, "https://slack.com/api")?, token },
+        api: api(token),
+        socket_api: values.get(APP_TOKEN).map(api),
         signing_secret: values.get(SIGNING_SECRET),
         allowed: Allowed { teams: values.list(TEAMS), apps: values.list(APPS) },
         users: Users::default(),
     })))
+}
+
+/// Slack also posts to a `#name`, but a look-up after a crash could not read there.
+fn destination(text: &str) -> Result<Address> {
+    let (channel, thread_ts) = text.split_once(':').map_or((text, None), |(channel, ts)| (channel, Some(ts.into())));
+    if channel.is_empty() || !channel.bytes().all(|it| it.is_ascii_uppercase() || it.is_ascii_digit() || it == b'_') {
+        return Err(Error::invalid(
+            "a Slack destination is a channel's id, such as C0123ABC: it ends the channel's link",
+        ));
+    }
+    Ok(Address::new(&KIND, text, Target { channel: channel.into(), thread_ts, ..Target::default() }))
 }
 
 #[async_trait]
@@ -94,23 +118,43 @@ impl Platform for Slack {
         Ok(Received::Events(event.into_iter().collect()))
     }
 
-    async fn read(&self, payload: Bytes) -> Attempt<Option<Incoming>> {
+    fn listens(&self) -> bool {
+        self.socket_api.is_some()
+    }
+
+    async fn listen(&self, intake: &Intake) -> Attempt<()> {
+        let Some(api) = &self.socket_api else { return Ok(()) };
+        socket::listen(api, &self.allowed, intake).await
+    }
+
+    async fn read(&self, payload: Bytes) -> Attempt<Meaning> {
         let heard: Heard = serde_json::from_slice(&payload)?;
-        let Some(sender) = self.users.sender(&self.api, &heard).await? else { return Ok(None) };
+        let Some(sender) = self.users.sender(&self.api, &heard).await? else { return Ok(Meaning::Nothing) };
         let (conversation, thread_ts) = (heard.conversation(), heard.thread().map(Into::into));
         let Heard { team, user, channel, is_direct, ts, thread_ts: parent, what, .. } = heard;
         let content = match what {
             What::Click(value) => Content::Click(value),
             What::Message { text, files, is_overheard } => Content::Message(Message {
                 text,
-                files: files.into_iter().map(|(name, locator)| File::Remote { name, locator }).collect(),
+                files: files
+                    .into_iter()
+                    .map(|(name, locator)| File { name, source: Source::Remote(locator), is_speech: false })
+                    .collect(),
                 parents: parent.iter().map(|ts| posts::id_of(&channel, ts)).collect(),
                 is_overheard,
+                ..Message::default()
             }),
         };
         let target = Target { channel, thread_ts, ts: Some(ts), user: Some(user), team: Some(team) };
         let audience = if is_direct { Audience::Private } else { Audience::Shared };
-        Ok(Some(Incoming { sender, address: Address::new(&KIND, &conversation, target), audience, content }))
+        Ok(Some(Incoming {
+            sender,
+            address: Address::new(&KIND, &conversation, target),
+            aside: None,
+            audience,
+            content,
+        })
+        .into())
     }
 
     async fn download(&self, locator: &str) -> Attempt<Bytes> {
@@ -169,5 +213,19 @@ impl Platform for Slack {
 
     async fn extend_draft(&self, draft_id: &str, text: &str) -> Attempt<()> {
         self.api.append(draft_id, text).await
+    }
+
+    async fn check(&self) -> Attempt<String> {
+        let me = self.api.read("auth.test", &[]).await?;
+        let way = match (&self.socket_api, &self.signing_secret) {
+            (Some(api), _) => socket::address(api).await.map(|_| "Socket Mode")?,
+            (None, Some(_)) => "the Events API",
+            (None, None) => {
+                return Err(Failure::Refused(format!(
+                    "the token works, but receiving needs {SIGNING_SECRET} or {APP_TOKEN}"
+                )));
+            }
+        };
+        Ok(format!("Connected to {} as @{}, by {way}.", text::plain(&me["team"]), text::plain(&me["user"])))
     }
 }

@@ -38,7 +38,7 @@ pub(super) fn read(text: &str, own_id: Option<&str>) -> String {
         }
         typed.push_str(rest);
     }
-    typed.trim().replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+    markdown::unescape_html(typed.trim())
 }
 
 #[cfg(test)]

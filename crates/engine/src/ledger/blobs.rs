@@ -65,7 +65,8 @@ impl Blob {
     pub async fn read(store: &Store, reader: &Person, id: &str) -> Result<Self> {
         let query = "SELECT b.name, b.media_type, b.content
                      FROM blobs b LEFT JOIN runs r ON r.id = b.root_id LEFT JOIN threads t ON t.id = r.thread_id
-                     WHERE b.id = $1 AND (b.owner = $2 OR t.owner = $2)";
+                     WHERE b.id = $1 AND (b.owner = $2 OR r.audience = 'shared'
+                       AND (t.owner = $2 OR EXISTS (SELECT 1 FROM thread_guests WHERE thread_id = t.id AND person = $2)))";
         sql!(query, id, reader.id).slow().optional(store).await?.ok_or_else(|| missing(id))
     }
 
@@ -154,8 +155,8 @@ struct ReadResult {
 /// Only what this conversation was given, so that nothing private reaches a shared one.
 async fn read_result(cx: Context, input: ReadResult) -> Result<String> {
     let query = "SELECT b.content FROM blobs b JOIN runs r ON r.id = b.root_id
-                 WHERE b.id = $1 AND (r.id = $2 OR r.thread_id = $3 AND r.audience IN ('shared', $4))";
-    let content = sql!(query, input.id, cx.run_id(), cx.thread_id(), Name(cx.audience()))
+                 WHERE b.id = $1 AND (r.id = $2 OR r.thread_id = $3 AND (r.audience = 'shared' OR r.audience = $4 AND r.requester = $5))";
+    let content = sql!(query, input.id, cx.run_id(), cx.thread_id(), Name(cx.audience()), cx.requester().id)
         .slow()
         .optional::<Bytes>(cx.store())
         .await?;

@@ -99,13 +99,15 @@ pub(crate) async fn read_turn(store: &Store, run: &Run) -> Result<Vec<Record>> {
     records(store, sql!(query, run.thread_id, run.position, turn_id)).await
 }
 
-/// The roots' own events in the thread's current segment, before this run. A shared run gets no private one's.
+/// The roots' own events in the thread's current segment, before this run. Those of a private run reach only
+/// later private runs of the same person.
 pub(crate) async fn read_earlier_turns(store: &Store, run: &Run) -> Result<Vec<Record>> {
     let query = "SELECT e.root_id, e.seq, e.at, e.body FROM runs r JOIN events e ON e.root_id = r.id
-                 WHERE r.thread_id = $1 AND r.position < $2 AND e.child_id IS NULL AND r.audience IN ('shared', $3)
+                 WHERE r.thread_id = $1 AND r.position < $2 AND e.child_id IS NULL
+                   AND (r.audience = 'shared' OR r.audience = $3 AND r.requester = $4)
                    AND r.position >= (SELECT segment_start FROM threads WHERE id = $1)
                  ORDER BY r.position, e.seq";
-    records(store, sql!(query, run.thread_id, run.position, Name(run.audience))).await
+    records(store, sql!(query, run.thread_id, run.position, Name(run.audience), run.requester)).await
 }
 
 async fn records(store: &Store, query: Query<'_>) -> Result<Vec<Record>> {

@@ -274,8 +274,9 @@ async fn take_place(tx: &mut Tx, turn: &Turn<'_>) -> Result<Place> {
              turns = threads.turns + 1,
              updated_at = {now},
              audience = CASE WHEN $6 = 'shared' THEN $6 ELSE threads.audience END
-         WHERE threads.app = $2 AND (threads.owner = $3 OR $6 = 'shared')
-         RETURNING turns, audience",
+         WHERE threads.app = $2 AND (threads.owner = $3 OR $6 = 'shared'
+                                     OR EXISTS (SELECT 1 FROM thread_guests WHERE thread_id = $1 AND person = $3))
+         RETURNING turns, audience, owner",
         thread_id,
         turn.app,
         turn.requester.id,
@@ -287,7 +288,11 @@ async fn take_place(tx: &mut Tx, turn: &Turn<'_>) -> Result<Place> {
     .await?;
     let foreign =
         || Error::forbidden(format!("the thread {thread_id:?} belongs to another person or app; choose a new id"));
-    let (position, audience) = taken.ok_or_else(foreign)?;
+    let (position, audience, owner): (_, _, String) = taken.ok_or_else(foreign)?;
+    if owner != turn.requester.id {
+        let query = "INSERT INTO thread_guests (thread_id, person) VALUES ($1, $2) ON CONFLICT DO NOTHING";
+        sql!(query, thread_id, turn.requester.id).execute(tx).await?;
+    }
     let query = "SELECT COUNT(*) FROM runs WHERE thread_id = $1 AND finished_at IS NULL AND parent_id IS NULL";
     let unfinished = if position == 1 { 0 } else { sql!(query, thread_id).one(tx).await? };
     Ok(Place { thread_id, position, audience, unfinished })

@@ -58,12 +58,15 @@ async fn send(
     }
     let tab = browser_tab.of(&caller);
     let context = tab.add_to_context(server.engine.store(), body.context).await?;
+    let surface = caller.surface("chat");
+    let recalled = server.channels.recall(&caller.person, app.id(), surface, body.thread_id.as_deref()).await?;
+    let context = recalled.into_iter().chain(context).reduce(|recalled, own| format!("{recalled}\n\n{own}"));
     let turn = Turn {
         context: context.as_deref(),
         attachments: &body.attachments,
         thread_id: body.thread_id.as_deref(),
         key: body.turn_id.as_deref(),
-        ..Turn::new(app.id(), &caller.person, caller.surface("chat"), &body.message)
+        ..Turn::new(app.id(), &caller.person, surface, &body.message)
     };
     let mut tx = server.engine.store().begin().await?;
     let submitted = server.engine.submit(&mut tx, turn).await?;

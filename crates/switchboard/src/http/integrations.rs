@@ -3,20 +3,28 @@
 use axum::{
     extract::{DefaultBodyLimit, RawQuery, rejection::BytesRejection},
     http::{HeaderMap, Method, StatusCode},
-    routing::get,
+    response::Response,
+    routing::{get, post},
 };
 use bytes::Bytes;
 use switchboard_channels::Webhook;
 use switchboard_engine::Error;
 
-use super::{HttpResult, Routes, State, extract::Id};
+use super::{HttpResult, Routes, State, actions, caller::Caller, extract::Id};
 
 /// SendGrid posts whole mails of up to 30 MB.
 const WEBHOOK_BYTES: usize = 32 << 20;
 
 pub(super) fn routes() -> Routes {
     let webhook = get(webhook).post(webhook).layer(DefaultBodyLimit::max(WEBHOOK_BYTES));
-    Routes::new().route("/integrations/{id}/webhook", webhook)
+    Routes::new()
+        .route("/integrations/{id}/webhook", webhook)
+        .route("/integrations/telegram/setup", post(set_up_telegram))
+}
+
+async fn set_up_telegram(server: State, caller: Caller) -> HttpResult<Response> {
+    let root = server.engine.app(&server.root_app)?;
+    actions::call(&server, caller, &root, "set-up-telegram", serde_json::json!({}), None).await
 }
 
 async fn webhook(

@@ -12,17 +12,22 @@
 //! # }
 //! ```
 
+pub mod mail;
 mod record;
 pub mod slack;
+pub mod telegram;
+pub mod whatsapp;
 
 use axum::{
     Router,
     body::Body,
+    http::HeaderMap,
     response::{IntoResponse, Response},
     serve::ListenerExt,
 };
 use hmac::{Hmac, KeyInit, Mac};
 pub use record::{Fault, Hold, Moment, Post, Record};
+use serde_json::Value;
 use sha2::Sha256;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
@@ -40,6 +45,27 @@ pub fn now() -> u64 {
 fn hmac_sha256(key: &[u8], message: &[u8]) -> Vec<u8> {
     let mac = Hmac::<Sha256>::new_from_slice(key).expect("any key");
     mac.chain_update(message).finalize().into_bytes().to_vec()
+}
+
+fn settings<const N: usize>(pairs: [(&str, &str); N]) -> Vec<(String, String)> {
+    pairs.map(|(name, value)| (name.into(), value.into())).into()
+}
+
+fn has_token(headers: &HeaderMap, token: &str) -> bool {
+    headers.get("authorization").is_some_and(|header| *header == format!("Bearer {token}"))
+}
+
+fn merged(mut object: Value, fields: Value) -> Value {
+    object.as_object_mut().expect("an object").extend(fields.as_object().expect("an object").clone());
+    object
+}
+
+fn string(value: &Value) -> String {
+    value.as_str().unwrap_or_default().into()
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
 }
 
 /// A free loopback port, and its URL.

@@ -168,8 +168,17 @@ impl Record {
         self.refusals.lock().push(reason.into());
     }
 
-    /// Records a post that passed the platform's checks, or replaces the one with its id.
+    /// Records a post that passed the platform's checks.
     pub(super) async fn take(&self, post: Post) -> Result<(), Fault> {
+        self.admit(post, false).await
+    }
+
+    /// The same, in place of the post with its id if there is one.
+    pub(super) async fn take_or_replace(&self, post: Post) -> Result<(), Fault> {
+        self.admit(post, true).await
+    }
+
+    async fn admit(&self, post: Post, replaces: bool) -> Result<(), Fault> {
         if self.limited_until.lock().get(&post.chat).is_some_and(|until| Instant::now() < *until) {
             self.refuse("a post came before the rate limit had passed");
             return Err(Fault::RateLimit(1));
@@ -181,7 +190,7 @@ impl Record {
         fault.filter(|fault| *fault != Fault::Drop(Moment::After)).map_or(Ok(()), Err)?;
         for moment in [Moment::Before, Moment::After] {
             if moment == Moment::After {
-                self.edit(|posts| match posts.iter_mut().rfind(|earlier| earlier.id == post.id) {
+                self.edit(|posts| match posts.iter_mut().rfind(|earlier| replaces && earlier.id == post.id) {
                     Some(earlier) => *earlier = post.clone(),
                     None => posts.push(post.clone()),
                 });

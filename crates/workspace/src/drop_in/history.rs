@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use switchboard_engine::{Action, Context, Error, Feedback, Paging, Result, Thread, ThreadPage, ledger::Event, text};
-use switchboard_store::{Json, Store, sql};
+use switchboard_store::{Json, sql};
 
 /// Threads that one search looks through before it returns a cursor, found or not.
 const SEARCHED_AT_ONCE: usize = 2_000;
@@ -36,7 +36,7 @@ async fn search(cx: Context, Search { query, paging }: Search) -> Result<ThreadP
         let page = cx.engine().threads(cx.requester(), cx.app(), &next).await?;
         searched += page.threads.len();
         for thread in page.threads {
-            if threads.len() < paging.rows() as usize && has_words(cx.store(), &thread, &words).await? {
+            if threads.len() < paging.rows() as usize && has_words(&cx, &thread, &words).await? {
                 threads.push(thread);
             }
         }
@@ -49,16 +49,16 @@ async fn search(cx: Context, Search { query, paging }: Search) -> Result<ThreadP
 }
 
 /// Only what the person can see counts: not hidden context, nor the results of calls.
-async fn has_words(store: &Store, thread: &Thread, words: &[&str]) -> Result<bool> {
+async fn has_words(cx: &Context, thread: &Thread, words: &[&str]) -> Result<bool> {
     let title = thread.title.to_lowercase();
     for word in words.iter().filter(|word| !title.contains(**word)) {
         // SQL narrows by the word's longest ASCII piece, which JSON does not escape and both databases can fold.
         let piece = word.split(|it: char| !it.is_ascii_alphanumeric()).max_by_key(|piece| piece.len());
         let query = r#"SELECT e.body FROM runs r JOIN events e ON e.root_id = r.id
-                       WHERE r.thread_id = $1 AND e.child_id IS NULL
+                       WHERE r.thread_id = $1 AND e.child_id IS NULL AND (r.requester = $3 OR r.audience = 'shared')
                          AND (e.seq = 1 OR e.body LIKE '{"response":%') AND LOWER(e.body) LIKE $2"#;
         let pattern = format!("%{}%", piece.unwrap_or_default());
-        let events = sql!(query, thread.id, pattern).slow().all(store).await?;
+        let events = sql!(query, thread.id, pattern, cx.requester().id).slow().all(cx.store()).await?;
         let mut said = events.into_iter().filter_map(|Json(event)| match event {
             Event::Input(input) => Some(input.message),
             Event::Response(response) => Some(response.text()),

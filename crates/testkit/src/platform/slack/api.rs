@@ -12,10 +12,10 @@ use axum::{
 use serde_json::{Value, json};
 
 use super::{
-    APP_TOKEN, BOT, BOT_TOKEN, TEAM, Workspace, merged,
+    APP_TOKEN, BOT, BOT_TOKEN, TEAM, Workspace,
     rules::{self, ensure},
 };
-use crate::platform::{Fault, Post, hang_up};
+use crate::platform::{Fault, Post, hang_up, has_token, items, merged, string};
 
 /// Messages in a page. Slack may give fewer than were asked for.
 const PAGE: usize = 15;
@@ -42,10 +42,6 @@ pub(super) fn routes(workspace: Arc<Workspace>) -> Router {
     };
     let routes = Router::new().route("/api/{method}", any(call)).route("/files/{index}", get(file));
     routes.route("/socket", get(socket)).with_state(workspace)
-}
-
-fn has_token(headers: &HeaderMap, token: &str) -> bool {
-    headers.get("authorization").is_some_and(|header| *header == format!("Bearer {token}"))
 }
 
 async fn file(workspace: Shared, Path(index): Path<usize>, headers: HeaderMap) -> Response {
@@ -162,14 +158,12 @@ impl Workspace {
 
     async fn write(&self, arguments: &Value, post: Post) -> Result<Value, Failure> {
         rules::check_message(arguments)?;
-        let string = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let blocks = arguments["blocks"].as_array().into_iter().flatten();
-        let elements = blocks.filter_map(|block| block["elements"].as_array()).flatten();
+        let elements = items(&arguments["blocks"]).flat_map(|block| items(&block["elements"]));
         let buttons = elements.map(|button| (string(&button["text"]["text"]), string(&button["value"]))).collect();
         let text = string(arguments.get("text").unwrap_or(&arguments["markdown_text"]));
         let post = Post { text, buttons, raw: arguments.clone(), ..post };
         let answer = json!({"channel": post.chat, "ts": post.id, "message": as_message(&post)});
-        self.record.take(post).await.map_err(Failure::Scripted)?;
+        self.record.take_or_replace(post).await.map_err(Failure::Scripted)?;
         Ok(answer)
     }
 

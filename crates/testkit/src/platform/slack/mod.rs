@@ -18,7 +18,7 @@ use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Post, Record, hmac_sha256, now, webhook_url};
+use super::{Post, Record, hmac_sha256, merged, now, settings, webhook_url};
 use crate::client::{Answer, http};
 
 /// The workspace's id.
@@ -85,9 +85,7 @@ impl FakeSlack {
     /// The settings that connect a server here, by the Events API.
     pub fn env(&self) -> Vec<(String, String)> {
         let api = format!("{}/api", self.workspace.url);
-        let settings =
-            [("SLACK_API_URL", &*api), ("SLACK_BOT_TOKEN", BOT_TOKEN), ("SLACK_SIGNING_SECRET", SIGNING_SECRET)];
-        settings.map(|(name, value)| (name.into(), value.into())).into()
+        settings([("SLACK_API_URL", &api), ("SLACK_BOT_TOKEN", BOT_TOKEN), ("SLACK_SIGNING_SECRET", SIGNING_SECRET)])
     }
 
     /// Adds a full member whose address is confirmed.
@@ -216,9 +214,4 @@ impl FakeSlack {
     pub fn refresh_socket(&self) {
         self.workspace.sockets.refresh();
     }
-}
-
-fn merged(mut object: Value, fields: Value) -> Value {
-    object.as_object_mut().expect("an object").extend(fields.as_object().expect("an object").clone());
-    object
 }
