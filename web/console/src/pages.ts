@@ -7,11 +7,15 @@ import {
   Gauge,
   KeyRound,
   LayoutGrid,
+  Link2,
   type LucideIcon,
+  MailWarning,
   MessageSquare,
+  MessagesSquare,
   MoonStar,
   Plug,
   ScrollText,
+  Send,
   ShieldCheck,
   Users,
 } from "lucide-react";
@@ -26,6 +30,10 @@ import { Connect } from "./pages/Connect.tsx";
 import { Dreams } from "./pages/dreams/Dreams.tsx";
 import { Jobs } from "./pages/Jobs.tsx";
 import { FirstModel, Model } from "./pages/Model.tsx";
+import { Deliveries } from "./pages/messaging/Deliveries.tsx";
+import { Destinations } from "./pages/messaging/Destinations.tsx";
+import { Links } from "./pages/messaging/Links.tsx";
+import { Messaging } from "./pages/messaging/Messaging.tsx";
 import { Overview } from "./pages/overview/Overview.tsx";
 import { Account } from "./pages/people/Account.tsx";
 import { People } from "./pages/people/People.tsx";
@@ -59,7 +67,32 @@ export const PAGES: PageEntry[] = [
   { path: "/vault", title: "Vault", component: Vault, icon: KeyRound, group: "Workspace" },
   { path: "/agents", title: "Agents", component: Agents, icon: Plug, group: "Workspace" },
   { path: "/dreams/:id?", title: "Dreams", component: Dreams, icon: MoonStar, group: "Workspace", needs: "get-dream" },
+  {
+    path: "/destinations",
+    title: "Destinations",
+    component: Destinations,
+    icon: Send,
+    group: "Workspace",
+    needs: "upsert-destination",
+  },
+  {
+    path: "/deliveries",
+    title: "Deliveries",
+    component: Deliveries,
+    icon: MailWarning,
+    group: "Workspace",
+    needs: "list-deliveries",
+  },
   { path: "/model", title: "Model", component: Model, icon: Cpu, group: "Settings", needs: "connect-model" },
+  {
+    path: "/messaging",
+    title: "Messaging",
+    component: Messaging,
+    icon: MessagesSquare,
+    group: "Settings",
+    needs: "save-messaging-settings",
+  },
+  { path: "/links", title: "Linked accounts", component: Links, icon: Link2, group: "Settings" },
   { path: "/people", title: "People", component: People, icon: Users, group: "Settings", needs: "list-people" },
   { path: "/budgets", title: "Budgets", component: Budgets, icon: Gauge, group: "Settings", needs: "set-budget" },
   {

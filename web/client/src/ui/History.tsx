@@ -58,6 +58,14 @@ export function History({ storageKey, covers, onClose }: HistoryProps): ReactNod
   );
 }
 
+/** What a thread is tagged with, by where it began. */
+const PLATFORMS: Record<string, string> = {
+  slack: "Slack",
+  email: "Email",
+  telegram: "Telegram",
+  whatsapp: "WhatsApp",
+};
+
 function when(time: number): string {
   const date = new Date(time);
   const isToday = date.toDateString() === new Date().toDateString();
@@ -71,7 +79,7 @@ interface EntryProps {
   onFailure(message: string | undefined): void;
 }
 
-function Entry({ thread: { id, title, updatedAt }, history, onOpen, onFailure }: EntryProps): ReactNode {
+function Entry({ thread: { id, title, surface, updatedAt }, history, onOpen, onFailure }: EntryProps): ReactNode {
   const t = useText();
   // "back": an edit has ended, and the focus returns to the entry.
   const [mode, setMode] = useState<"rename" | "delete" | "back">();
@@ -134,6 +142,7 @@ function Entry({ thread: { id, title, updatedAt }, history, onOpen, onFailure }:
         onClick={open}
       >
         <bdi className="clip grow">{title || t("newChat")}</bdi>
+        {PLATFORMS[surface] && <span className="badge">{PLATFORMS[surface]}</span>}
         <small className="muted">{when(updatedAt)}</small>
       </button>
       <IconButton icon="edit" label={t("rename")} onClick={() => setMode("rename")} />
