@@ -59,9 +59,15 @@ on_both_databases! {
 #[tokio::test]
 async fn the_policy_covers_itself_and_whatever_reaches_all_apps() {
     let database = Database::sqlite();
-    let Team { server: _server, model: _model, owner, .. } = Team::on(&database).await;
+    let Team { server: _server, model: _model, owner, member } = Team::on(&database).await;
     write(&owner, "all", "wide.md", "x").await;
     owner.action("set-dispatch-approval-policy", json!({"enabled": true})).await.ok();
+    // No app receives it, so nothing connects to it.
+    let content = json!({"url": "https://a.test", "headers": {"X-Key": "typed in"}}).to_string();
+    let unused = json!({"path": "mcp-servers/a.json", "content": content, "scope": "selected"});
+    owner.action("create-workspace-resource", unused).await.ok();
+    let peek = member.action("delete-workspace-resource", json!({"path": "mcp-servers/a.json"})).await;
+    peek.assert_error(403, "may hold credentials");
     owner.action("create-workspace-resource", json!({"path": "narrow.md", "content": "x", "apps": ["crm"]})).await.ok();
     write(&owner, "shared", "wide.md", "y").await;
     let broken = json!({"path": "skills/a/SKILL.md", "content": "x"});

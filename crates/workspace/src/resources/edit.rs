@@ -176,6 +176,8 @@ impl Plan<'_> {
         let is_blind = !matches!(kind, Kind::McpServer(_) | Kind::Job) && matches!(change, Change::Append(_))
             || matches!(change, Change::Enable(_))
             || self.before.is_none() && matches!(change, Change::Write(_) | Change::Append(_));
+        // A preview shows the stored text to the requester and to whoever can read the conversation.
+        let previews_server = matches!(kind, Kind::McpServer(_)) && self.last_version > 0;
         match self.place.scope {
             Scope::Personal if cx.audience() == Audience::Shared && !is_blind => Err(super::kept_private()),
             Scope::Personal => Ok(()),
@@ -189,6 +191,9 @@ impl Plan<'_> {
             Scope::Shared if !is_admin && kind.steers() => Err(Error::forbidden(
                 "only an admin can share instructions, profiles and MCP servers; save it as personal",
             )),
+            _ if previews_server && (!is_admin || cx.audience() == Audience::Shared) => {
+                Err(Error::forbidden("it may hold credentials, so only an admin can change it, in private"))
+            }
             _ if kind == Kind::Job => {
                 jobs::check_editor(
                     cx,
