@@ -82,8 +82,9 @@ async fn set_role(cx: Context, SetRole { email, role }: SetRole) -> Result<Perso
     if role < person.role {
         withdraw_links_from(&mut tx, &person).await?;
     }
-    // An admin may hold this link, and must not become an owner by it.
+    // An admin may hold this link or such a token, and must not become an owner by it.
     sql!("DELETE FROM password_resets WHERE person = $1", person.id).execute(&mut tx).await?;
+    sql!("DELETE FROM tokens WHERE person = $1 AND kind = 'user'", person.id).execute(&mut tx).await?;
     Ok(Person { role, ..person })
 }
 
@@ -135,9 +136,10 @@ async fn keep_an_owner(tx: &mut Tx, changed: &Person) -> Result<()> {
     Ok(())
 }
 
-/// Someone who loses a right must not get it back by a link that they made while they had it.
+/// Someone who loses a right must not get it back by a link or a token that they made while they had it.
 async fn withdraw_links_from(tx: &mut Tx, person: &Person) -> Result<()> {
     sql!("DELETE FROM invitations WHERE invited_by = $1", person.id).execute(tx).await?;
     sql!("DELETE FROM password_resets WHERE issued_by = $1", person.id).execute(tx).await?;
+    sql!("DELETE FROM tokens WHERE kind = 'user' AND name = $1", person.id).execute(tx).await?;
     Ok(())
 }

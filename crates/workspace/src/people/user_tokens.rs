@@ -43,5 +43,6 @@ async fn create_user_token(cx: Context, input: CreateUserToken) -> Result<Token>
         run_id: None,
     };
     entry.record(&mut tx).await?;
-    Ok(Token { token: tokens::issue(&mut tx, &person, TokenKind::User, "").await? })
+    // It is named for its maker, so that it ends when their rights do.
+    Ok(Token { token: tokens::issue(&mut tx, &person, TokenKind::User, &asker.id).await? })
 }

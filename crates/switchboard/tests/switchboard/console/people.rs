@@ -133,8 +133,17 @@ async fn an_admin_has_no_way_to_become_an_owner() {
     admin.action("set-user-role", promotion.clone()).await.assert_error(403, "only an owner");
 
     let kept = admin.action("create-password-reset", json!({"email": ADA})).await.ok();
+    let vouched = admin.action("create-user-token", json!({"email": ADA})).await.ok();
     owner.action("set-user-role", promotion).await.ok();
     reset(&server, ADA, &kept["token"]).await.assert_error(400, "link");
+    let holder = |made: &Value| {
+        server.anonymous().with_header("authorization", format!("Bearer {}", made["token"].as_str().unwrap()))
+    };
+    holder(&vouched).get("/auth/session").await.assert_error(401, "sign in");
+
+    let vouched = admin.action("create-user-token", json!({"email": "new@example.test"})).await.ok();
+    owner.action("deactivate-user", json!({"email": "admin@example.test"})).await.ok();
+    holder(&vouched).get("/auth/session").await.assert_error(401, "sign in");
 }
 
 #[tokio::test]
