@@ -70,7 +70,7 @@ pub(crate) static KIND: Kind = Kind {
         Field::plain(
             RECEIVER,
             "Receiving server",
-            "Optional: its name in Authentication-Results, such as mx.google.com",
+            "Needed with IMAP: its name in Authentication-Results, such as mx.google.com",
         ),
     ],
     api_urls: &[RESEND_URL, SENDGRID_URL],
@@ -137,12 +137,20 @@ fn connect(values: &Values, http: &reqwest::Client) -> Result<Connected> {
         }
         _ => return Err(Error::invalid(format!("mail also needs {RESEND_KEY}, {SENDGRID_KEY} or {SMTP_URL}"))),
     };
+    let imap = values.get(IMAP_URL).map(|url| Server::parse(IMAP_URL, &url, "imap", (143, 993))).transpose()?;
+    // On a server that adds no results of its own, the topmost are the sender's.
+    if imap.is_some() && mailbox.receiver.is_none() {
+        return Err(Error::invalid(format!(
+            "{IMAP_URL} also needs {RECEIVER}: the first word of the Authentication-Results header that the \
+             mailbox's server adds to every mail, such as mx.google.com"
+        )));
+    }
     let public_key = values.get(SENDGRID_PUBLIC_KEY).map(|key| BASE64_STANDARD.decode(key)).transpose();
     Ok(Some(Arc::new(Email {
         mailbox,
         outlet,
         resend,
-        imap: values.get(IMAP_URL).map(|url| Server::parse(IMAP_URL, &url, "imap", (143, 993))).transpose()?,
+        imap,
         webhook_secret: values.get(WEBHOOK_SECRET),
         sendgrid_public_key: public_key
             .map_err(|_| Error::invalid(format!("{SENDGRID_PUBLIC_KEY} must be base64, as SendGrid gives it")))?,

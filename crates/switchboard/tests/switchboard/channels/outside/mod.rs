@@ -75,7 +75,10 @@ async fn mail_comes_from_dovecot_and_leaves_by_mailpit() {
     deliver(&first);
     let url = |scheme: &str, port: &str, options: &str| format!("{scheme}://{AGENT}:p%2Fw@127.0.0.1:{port}{options}");
     let connect = async |imap_url: String| {
-        let settings = json!({"EMAIL_AGENT_ADDRESS": AGENT, "IMAP_URL": imap_url, "SMTP_URL": url("smtp", &smtp, "?tls=required")});
+        let settings = json!({
+            "EMAIL_AGENT_ADDRESS": AGENT, "EMAIL_AUTHSERV_ID": "mx.test",
+            "IMAP_URL": imap_url, "SMTP_URL": url("smtp", &smtp, "?tls=required"),
+        });
         owner.action("save-messaging-settings", json!({"platform": "email", "settings": settings})).await.ok();
         owner.action("test-messaging-platform", json!({"platform": "email"})).await.ok()
     };
