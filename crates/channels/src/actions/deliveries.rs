@@ -25,7 +25,7 @@ struct Delivery {
     run_id: Option<String>,
     status: State,
     error: String,
-    /// Its start, in the platform's markup. Empty for someone else's private answer.
+    /// Its start, in the platform's markup. Empty for an answer to someone else: reading that is audited.
     text: String,
     queued_at: i64,
 }
@@ -39,7 +39,7 @@ struct Deliveries {
 
 async fn list(cx: Context, paging: Paging) -> Result<Deliveries> {
     let query = "SELECT o.id, o.platform, o.lane, p.email, o.run_id, o.state, o.error,
-                        CASE WHEN r.audience = 'private' AND r.requester <> $3 THEN '' ELSE SUBSTR(o.body, 1, 300) END, o.queued_at
+                        CASE WHEN r.requester <> $3 THEN '' ELSE SUBSTR(o.body, 1, 300) END, o.queued_at
                  FROM outbox o LEFT JOIN runs r ON r.id = o.run_id LEFT JOIN people p ON p.id = r.requester
                  WHERE o.error IS NOT NULL AND NOT o.is_draft AND o.id < $1 ORDER BY o.id DESC LIMIT $2";
     let mut deliveries: Vec<Delivery> =

@@ -156,6 +156,21 @@ async fn a_copied_agent_answers_everyone_only_when_it_is_addressed<S: MailSurfac
 }
 
 #[tokio::test]
+async fn deliveries_hide_the_text_of_answers_to_others() {
+    let model = echo().await;
+    let office = Office::<FakeSendGrid>::open(switchboard(), &model).await;
+    office.add_member().await;
+    let shared = Mail::new(MEMBER, "between us").header("Cc", "colleague@example.test");
+    for (mail, count) in [(Mail::new(MEMBER, "in private"), 1), (shared, 2)] {
+        office.fake.fail_next(Fault::Reject);
+        office.post(mail).await;
+        eventually("a failed delivery", async || (office.deliveries().await.len() == count).then_some(())).await;
+    }
+    let deliveries = office.deliveries().await;
+    assert!(deliveries.iter().all(|it| it["requester"] == MEMBER && it["text"] == ""), "{deliveries:?}");
+}
+
+#[tokio::test]
 async fn twenty_mails_an_hour_are_answered() {
     let model = echo().await;
     let office = Office::<FakeSendGrid>::open(notes(), &model).await;
