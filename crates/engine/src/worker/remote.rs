@@ -88,7 +88,13 @@ impl Worker<'_> {
         Ok(match Self::unless_signalled(self.signalled(), remote.deduplicates()).await? {
             Ok(true) => {
                 self.claim.confirm().await?;
-                remote.send(errand).await
+                // Turning this try down says nothing of the first.
+                remote.send(errand).await.map(|progress| match progress {
+                    Progress::Rejected(why) => {
+                        Progress::InDoubt(format!("the request may have arrived, and a second try was refused: {why}"))
+                    }
+                    other => other,
+                })
             }
             Ok(false) => Ok(Progress::InDoubt("the request was sent, and it never said whether it arrived".into())),
             Err(error) => Err(error),
