@@ -22,6 +22,7 @@ use std::{sync::Arc, time::Duration};
 
 pub use delivery::{Author, Recipient, names_keys};
 use master_key::Keyring;
+pub(crate) use names::is_servers_own;
 use parking_lot::RwLock;
 pub use secrets::Secrets;
 use switchboard_engine::{Action, Context, Error, Result, Role};

@@ -16,7 +16,7 @@ const CREDENTIAL: &str = "KEY TOKEN SECRET PASSWORD PASS PIN";
 const SHORTEST: usize = 8;
 const SHORTEST_CREDENTIAL: usize = 4;
 
-pub(super) fn is_servers_own(name: &str) -> bool {
+pub(crate) fn is_servers_own(name: &str) -> bool {
     SERVERS_OWN.split_whitespace().any(|start| name.starts_with(start))
 }
 

@@ -94,6 +94,12 @@ async fn synced_secrets_and_their_rotations_are_pushed_to_a_server_that_trusts_o
     owner.action("create-vault-secret", json!({"credentialKey": "CRM_KEY", "value": "third-value"})).await.ok();
     owner.action("sync-vault-to-app", json!({"appId": "notes"})).await.ok();
     until_problem(&owner, "notes", "has a CRM_KEY of its own").await;
+
+    let setting = json!({"credentialKey": "A2A_SECRET", "value": "known-to-the-sender"});
+    let setting = owner.action("create-vault-secret", setting).await.ok();
+    owner.action("create-vault-grant", json!({"secretId": setting["id"], "appId": "notes"})).await.ok();
+    owner.action("sync-vault-to-app", json!({"appId": "notes"})).await.ok();
+    until_problem(&owner, "notes", "A2A_SECRET is a setting of this server").await;
 }
 
 #[tokio::test]

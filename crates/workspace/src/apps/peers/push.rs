@@ -16,7 +16,7 @@ use super::{Peers, token::Claims, trust::Proof};
 use crate::{
     apps::{folder::Folder, keys::Keys, source::http},
     people,
-    vault::Vault,
+    vault::{Vault, is_servers_own},
 };
 
 const RECEIVE: &str = "receive-vault-secrets";
@@ -119,6 +119,10 @@ async fn receive(vault: Vault, cx: Context, Received { issuer, app, secrets }: R
     let query = "DELETE FROM pushed_secrets WHERE issuer = $1 AND app = $2 RETURNING name";
     let earlier: Vec<String> = sql!(query, issuer, app).all(&mut tx).await?;
     for (name, value) in &secrets {
+        // These decide whom this server believes, and where its own keys go.
+        if is_servers_own(name) {
+            return Err(Error::forbidden(format!("{name} is a setting of this server, and cannot be pushed to it")));
+        }
         if held.is_saved(name) && !theirs.contains(name) {
             return Err(Error::conflict(format!("this server has a {name} of its own; delete one of the two")));
         }
