@@ -62,7 +62,8 @@ on_both_databases! {
     async fn a_direct_send_that_was_cut_off_is_unknown_and_is_not_sent_again(database) {
         let (model, sink) = (FakeModel::script([]).await, Sink::start().await);
         let mut server = notes_with(&database, &model, &sink).started().await;
-        let owner = server.owner().await.with_header("idempotency-key", "k");
+        let signed_in = server.owner().await;
+        let owner = signed_in.with_header("idempotency-key", "k");
         let mail = json!({"to": "a@example.test", "body": "a"});
 
         sink.hold(true);
@@ -76,6 +77,9 @@ on_both_databases! {
         assert_eq!(sink.received().len(), 1);
         let listed = owner.get("/actions/list-unknown-outcomes?status=pending&limit=5").await.ok();
         assert_eq!((&listed["outcomes"][0]["tool"], &listed["outcomes"][0]["input"]), (&json!("send-email"), &mail));
+        let admin = server.invite(&signed_in, "ada@example.test", "admin").await;
+        let listed = admin.get("/actions/list-unknown-outcomes").await.ok();
+        assert_eq!((&listed["outcomes"][0]["tool"], &listed["outcomes"][0]["input"]), (&json!("send-email"), &json!(null)));
     }
 }
 

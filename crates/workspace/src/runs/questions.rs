@@ -53,7 +53,7 @@ struct ListedQuestion {
     status: QuestionStatus,
     app: String,
     tool: String,
-    /// Left out of someone else's own approval, which is theirs alone to decide.
+    /// Left out of a question that is put to someone else. An admin can open its run, which is audited.
     #[schemars(with = "Option<Value>")]
     input: Option<Json<Value>>,
     /// What the call would change, if its action says.
@@ -104,7 +104,7 @@ async fn list(
     let (person, (before, id)) = (cx.requester(), input.paging.before()?);
     let mut questions = sql!(
         "SELECT q.id, COALESCE(q.answer, 'pending'), q.app, q.tool,
-                CASE WHEN q.requester = $2 OR q.decider = 'admin' OR q.kind = 'outcome' THEN q.input END,
+                CASE WHEN q.requester = $2 OR q.decider = 'admin' THEN q.input END,
                 q.preview, q.excludes_requester AND q.requester = $2
                     AND EXISTS (SELECT 1 FROM people o WHERE o.active AND o.role <> 'member' AND o.id <> $2),
                 q.decider, p.email, r.root_id, q.thread_id, q.created_at, q.expires_at, a.email
