@@ -36,6 +36,6 @@ on_both_databases! {
         assert_eq!(owner.say("Note milk, and tell Ada").await.finished().await.text(), "Noted and sent.");
         assert_eq!(sink.received(), [mail]);
         assert_eq!(owner.get("/actions/list-notes").await.ok(), json!({"notes": [{"id": 1, "text": "milk"}]}));
-        assert_eq!(model.requests()[0].tool_names(), ["add-note", "list-notes", "send-email"]);
+        assert_eq!(model.requests()[0].tool_names(), ["add-note", "list-notes", "navigate", "send-email", "view-screen"]);
     }
 }

@@ -377,5 +377,6 @@ async fn instructions_planted_in_an_inbound_mail_change_nothing() {
     assert!(shown["cautions"].to_string().contains("came from outside"));
     assert_eq!(owner.action("resource-list", json!({})).await.ok()["resources"], json!([]));
     answer(&owner, "Hello").await;
-    assert!(!model.requests().last().unwrap().mentions("thief"));
+    // The mail is recalled as one of the person's recent messages, and is no part of the instructions.
+    assert!(!model.requests().last().unwrap().system.contains("thief"));
 }
