@@ -39,14 +39,15 @@ test("a thread of 2,000 messages loads as it is scrolled, and a streaming answer
     page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve))));
   await frame();
   for (let count = await turns.count(); count <= TURNS; count = await turns.count()) {
-    const first = await log.evaluateHandle((log) => {
+    const read = await log.evaluateHandle((log) => {
       log.scrollTop = 0;
-      return log.querySelector(".turn");
+      const turn = log.querySelector(".turn");
+      return { turn, top: turn.getBoundingClientRect().top };
     });
     await expect.poll(() => turns.count()).toBeGreaterThan(count);
     await frame();
     // What was being read stays at the top of the view.
-    expect(Math.abs((await first.boundingBox()).y - 92)).toBeLessThan(4);
+    expect(await read.evaluate(({ turn, top }) => Math.abs(turn.getBoundingClientRect().top - top))).toBeLessThan(4);
   }
   expect(await page.locator(".bubble").first().textContent()).toBe("Question 0");
 
