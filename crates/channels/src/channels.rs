@@ -1,9 +1,9 @@
 //! The way in for the program around this crate.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use switchboard_engine::{Engine, Error, Node, Result};
-use switchboard_store::{Schema, Store, sql};
+use switchboard_store::{Schema, Store};
 use switchboard_workspace::{Settings, drop_in::Transcriber, vault::Vault};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -19,9 +19,6 @@ use crate::{
 
 /// The tables of the inbox, the outbox, links and destinations. They come after the engine's.
 pub const SCHEMA: Schema = Schema { name: "channels", migrations: &[include_str!("../migrations/001.sql")] };
-
-/// How long messages are remembered: well past WhatsApp's seven days of retries.
-const RETENTION: Duration = Duration::from_hours(30 * 24);
 
 /// Every chat platform, in front of one agent. Clones share everything.
 #[derive(Clone)]
@@ -112,7 +109,6 @@ impl Channels {
         tasks.spawn(inbox_lanes.clone().work(Reader(self.clone()), shutdown.clone()));
         tasks.spawn(outbox.lanes.clone().work(Courier { channels: self.clone(), node: node.id() }, shutdown.clone()));
         self.spawn(listeners::supervise(self.clone(), node.id()));
-        self.spawn(self.clone().forget_old_messages());
         Running(self.clone())
     }
 
@@ -123,22 +119,6 @@ impl Channels {
     /// Runs a task that is safe to drop at shutdown.
     pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         self.0.tasks.spawn(self.0.shutdown.clone().run_until_cancelled_owned(task));
-    }
-
-    async fn forget_old_messages(self) {
-        let forget = async || {
-            let (mut tx, age) = (self.store().begin().await?, RETENTION.as_millis() as i64);
-            sql!("DELETE FROM inbox WHERE created_at < {now} - $1 AND due_at IS NULL", age).execute(&mut tx).await?;
-            sql!("DELETE FROM outbox WHERE queued_at < {now} - $1 AND due_at IS NULL", age).execute(&mut tx).await?;
-            sql!("DELETE FROM channel_notes WHERE expires_at < {now}").execute(&mut tx).await?;
-            tx.commit().await
-        };
-        loop {
-            tokio::time::sleep(Duration::from_hours(1)).await;
-            if let Err(error) = forget().await {
-                tracing::warn!(%error, "cannot delete old messages");
-            }
-        }
     }
 }
 

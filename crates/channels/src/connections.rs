@@ -112,3 +112,14 @@ impl Connections {
         slot
     }
 }
+
+/// Tries the credentials of each platform that has any, and returns its title with what it said.
+pub async fn check_platforms(vault: &Vault, http: reqwest::Client) -> Result<Vec<(&'static str, Result<String>)>> {
+    let (connections, secrets) = (Connections::new(vault.clone(), http), vault.current().await?);
+    let checks = KINDS.iter().filter_map(|kind| {
+        let connection = connections.slot(kind, &secrets).transpose()?;
+        let check = async { connection?.platform.check().await.map_err(Error::unavailable) };
+        Some(async { (kind.title, check.await) })
+    });
+    Ok(futures::future::join_all(checks).await)
+}

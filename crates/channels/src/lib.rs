@@ -30,14 +30,17 @@ mod platform;
 mod progress;
 mod recall;
 mod replies;
+mod restored;
 mod slack;
 mod telegram;
 mod whatsapp;
 
 pub use channels::{Channels, Running, SCHEMA, Setup};
+pub use connections::check_platforms;
 pub use outbox::Outbox;
 pub use platform::Webhook;
 pub use replies::replies_action;
+pub use restored::{Held, hold_restored_messages};
 
 /// The statement that removes every link of the person whose id is `$1`.
 pub const UNLINK_PERSON: &str = "DELETE FROM platform_links WHERE person = $1";

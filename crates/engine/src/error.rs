@@ -119,7 +119,9 @@ impl<E: std::error::Error + Send + Sync + 'static> From<E> for Error {
         // A URL may hold a token.
         let error = error.downcast::<reqwest::Error>().map_or_else(|other| other, |http| http.without_url().into());
         let kind = match error.downcast_ref() {
-            Some(switchboard_store::Error::Unavailable(_)) => ErrorKind::Unavailable,
+            Some(switchboard_store::Error::Unavailable(_) | switchboard_store::Error::Full(_)) => {
+                ErrorKind::Unavailable
+            }
             Some(switchboard_store::Error::Nul) => ErrorKind::Invalid,
             Some(switchboard_store::Error::Duplicate(_)) => ErrorKind::Conflict,
             _ => ErrorKind::Failed,

@@ -55,6 +55,7 @@ pub use question::{Answer, Decider, MCP_SURFACE, Question, QuestionKind};
 pub use queue::{
     Status,
     node::{Node, NodeOptions},
+    restored::end_restored_runs,
     submit::{Submitted, Turn},
 };
 pub use remote::{ABSENCE, Errand, Progress, RemoteAgent};

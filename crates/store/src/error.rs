@@ -7,6 +7,9 @@ pub enum Error {
     /// The database is down, full or busy. After a commit, this does not say whether the commit took effect.
     #[error("the database is unavailable: {0}")]
     Unavailable(String),
+    /// The database could not write to its disk, and kept nothing of the transaction.
+    #[error("the database's disk is full or cannot be written, so nothing was saved: {0}")]
+    Full(String),
     /// A row with the same unique key exists.
     #[error("a row with this key already exists: {0}")]
     Duplicate(String),
@@ -25,6 +28,15 @@ pub enum Error {
     /// Another process serves this SQLite file.
     #[error("another server is using {0}; stop it, or use PostgreSQL to run several")]
     InUse(String),
+    /// A backup cannot be restored.
+    #[error("the backup cannot be used: {0}")]
+    Backup(String),
+    /// A backup's file could not be written.
+    #[error("the backup could not be written: {0}")]
+    BackupNotWritten(String),
+    /// A restore found this table in its way.
+    #[error("the database is not empty: it has the table {0}; restore into a new one")]
+    NotEmpty(String),
     /// The database was written by a later release.
     #[error("the database has version {found} of the {schema} tables, and this release knows {known}; upgrade it")]
     NewerSchema {

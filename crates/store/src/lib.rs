@@ -20,6 +20,7 @@
 //! | `{serial}`, `{blob}` | Column types: a primary key that counts up; bytes |
 //! | `{clustered}` | After `CREATE TABLE (…)`: keep small rows in the primary key's index |
 
+pub mod backup;
 mod dialect;
 mod error;
 mod migrate;

@@ -1,4 +1,4 @@
-use crate::{Error, Result, Store, sql};
+use crate::{Error, Result, Store, Tx, sql};
 
 /// A named set of tables, and the scripts that made each of its versions. Scripts are only ever added.
 #[derive(Debug, Clone, Copy)]
@@ -9,32 +9,47 @@ pub struct Schema {
     pub migrations: &'static [&'static str],
 }
 
+impl Schema {
+    /// The scripts that follow version `found`. Fails if that is from a later release.
+    pub fn after(&self, found: usize) -> Result<&'static [&'static str]> {
+        self.migrations.get(found..).ok_or(Error::NewerSchema {
+            schema: self.name,
+            found,
+            known: self.migrations.len(),
+        })
+    }
+}
+
 impl Store {
     /// Brings every schema up to date in one transaction, or changes nothing.
     pub async fn migrate(&self, schemas: &[Schema]) -> Result<()> {
-        let mut tx = self.begin().await?;
-        if self.is_shared() {
-            // Servers that start together take turns. The two-number form cannot collide with a node's lock.
-            tx.script("SET LOCAL statement_timeout = 0; SELECT pg_advisory_xact_lock(21335, 1)").await?;
-        }
-        tx.script("CREATE TABLE IF NOT EXISTS schema_versions (name TEXT PRIMARY KEY, version BIGINT NOT NULL)")
-            .await?;
-        for &Schema { name, migrations } in schemas {
-            let found = sql!("SELECT version FROM schema_versions WHERE name = $1", name).optional(&mut tx).await?;
-            let (found, known) = (found.unwrap_or(0), migrations.len());
-            let pending = migrations.get(found..).ok_or(Error::NewerSchema { schema: name, found, known })?;
-            for (script, version) in pending.iter().zip(found as i64 + 1..) {
-                tx.script(script).await?;
-                sql!(
-                    "INSERT INTO schema_versions (name, version) VALUES ($1, $2)
-                     ON CONFLICT (name) DO UPDATE SET version = $2",
-                    name,
-                    version
-                )
-                .execute(&mut tx)
-                .await?;
-            }
-        }
+        let mut tx = take_turn(self).await?;
+        apply(&mut tx, schemas).await?;
         tx.commit().await
     }
+}
+
+/// Begins the one transaction that may change the tables.
+pub(crate) async fn take_turn(store: &Store) -> Result<Tx> {
+    let mut tx = store.begin().await?;
+    if store.is_shared() {
+        // Servers that start together take turns. The two-number form cannot collide with a node's lock.
+        tx.script("SET LOCAL statement_timeout = 0; SELECT pg_advisory_xact_lock(21335, 1)").await?;
+    }
+    Ok(tx)
+}
+
+pub(crate) async fn apply(tx: &mut Tx, schemas: &[Schema]) -> Result<()> {
+    tx.script("CREATE TABLE IF NOT EXISTS schema_versions (name TEXT PRIMARY KEY, version BIGINT NOT NULL)").await?;
+    for schema in schemas {
+        let query = "SELECT version FROM schema_versions WHERE name = $1";
+        let found = sql!(query, schema.name).optional(&mut *tx).await?.unwrap_or(0);
+        for (script, version) in schema.after(found)?.iter().zip(found as i64 + 1..) {
+            tx.script(script).await?;
+            let query = "INSERT INTO schema_versions (name, version) VALUES ($1, $2)
+                         ON CONFLICT (name) DO UPDATE SET version = $2";
+            sql!(query, schema.name, version).execute(tx).await?;
+        }
+    }
+    Ok(())
 }

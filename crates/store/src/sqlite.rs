@@ -130,6 +130,10 @@ impl Writer {
 }
 
 impl Transaction {
+    pub(crate) fn connection(&self) -> &Connection {
+        &self.writer.connection
+    }
+
     pub(crate) fn execute(&mut self, query: &Query<'_>) -> Result<u64> {
         let mut statement = self.writer.connection.prepare_cached(&self.database.translations.of(query.sql))?;
         Ok(statement.execute(params_from_iter(&query.parameters))? as u64)
@@ -162,7 +166,7 @@ impl Drop for Transaction {
         // On a full disk or an I/O error SQLite undoes the whole group, and the savepoint is gone with it.
         if self.writer.run("ROLLBACK TO member").and_then(|()| self.writer.run("RELEASE member")).is_err() {
             let _ = self.writer.run("ROLLBACK");
-            let lost = Error::Unavailable("a write failed; the disk may be full".into());
+            let lost = Error::Full("a write failed".into());
             self.writer.group.drain(..).for_each(|completion| completion(Err(lost.clone())));
         }
     }
@@ -185,7 +189,7 @@ fn open_private(path: &Path) -> Result<File> {
     file.map_err(|error| Error::Unavailable(format!("{}: {error}", path.display())))
 }
 
-fn owned(value: ValueRef<'_>) -> Value<'static> {
+pub(crate) fn owned(value: ValueRef<'_>) -> Value<'static> {
     match value {
         ValueRef::Null => Value::Null,
         ValueRef::Integer(number) => Value::Integer(number),
@@ -219,7 +223,8 @@ impl From<rusqlite::Error> for Error {
         let message = error.to_string();
         match error.sqlite_error().map(|error| (error.code, error.extended_code.get())) {
             Some((_, ffi::SQLITE_CONSTRAINT_UNIQUE | ffi::SQLITE_CONSTRAINT_PRIMARYKEY)) => Self::Duplicate(message),
-            Some((CannotOpen | DatabaseBusy | DatabaseLocked | DiskFull | ReadOnly | SystemIoFailure, _)) => {
+            Some((DiskFull, _) | (_, ffi::SQLITE_IOERR_WRITE)) => Self::Full(message),
+            Some((CannotOpen | DatabaseBusy | DatabaseLocked | ReadOnly | SystemIoFailure, _)) => {
                 Self::Unavailable(message)
             }
             _ => Self::Statement(message),

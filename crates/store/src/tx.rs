@@ -81,6 +81,10 @@ impl Tx {
         }
     }
 
+    pub(crate) fn backend(&self) -> &Transaction {
+        &self.transaction
+    }
+
     fn check(&self) -> Result<()> {
         self.failure.clone().map_or(Ok(()), Err)
     }

@@ -23,6 +23,7 @@ mod http;
 mod program;
 mod server;
 mod typescript;
+mod upkeep;
 
 /// The allocator that the `switchboard` binary uses.
 pub use mimalloc::MiMalloc as Allocator;

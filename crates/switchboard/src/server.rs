@@ -35,7 +35,10 @@ use tokio::{net::TcpListener, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use crate::{Switchboard, bundle, http};
+use crate::{
+    Switchboard, bundle, http,
+    upkeep::{self, Retention},
+};
 
 /// How long open requests get to end, once every run has been handed back.
 const DRAIN: Duration = Duration::from_secs(5);
@@ -82,26 +85,30 @@ pub(crate) struct Running {
 
 /// Opens the workspace's database, and brings its tables up to date.
 pub(crate) async fn open_store(settings: &Settings, own_schemas: &[Schema]) -> Result<Store> {
+    let store = open_as_it_is(settings).await?;
+    store.migrate(&schemas(own_schemas)).await?;
+    Ok(store)
+}
+
+/// Makes the data folder and a SQLite file if they are missing, and no table.
+pub(crate) async fn open_as_it_is(settings: &Settings) -> Result<Store> {
     let data_dir = settings.data_dir();
     let made = DirBuilder::new().recursive(true).mode(0o700).create(&data_dir);
     made.map_err(|error| Error::invalid(format!("cannot make the data folder {}: {error}", data_dir.display())))?;
-    let location = match settings.get("DATABASE_URL") {
-        Some(url) => Location::parse(url, settings.dir())?,
-        None => Location::Sqlite(data_dir.join("switchboard.db")),
-    };
-    let store = Store::open(&location).await?;
-    store
-        .migrate(
-            &[
-                &[switchboard_engine::SCHEMA],
-                workspace::SCHEMAS,
-                &[channels::SCHEMA, mcp::server::SCHEMA, oauth::SCHEMA],
-                own_schemas,
-            ]
-            .concat(),
-        )
-        .await?;
-    Ok(store)
+    Ok(Store::open(&location(settings)?).await?)
+}
+
+pub(crate) fn location(settings: &Settings) -> Result<Location> {
+    match settings.get("DATABASE_URL") {
+        Some(url) => Ok(Location::parse(url, settings.dir())?),
+        None => Ok(Location::Sqlite(settings.data_dir().join("switchboard.db"))),
+    }
+}
+
+/// The server's tables, and then the program's.
+pub(crate) fn schemas(own: &[Schema]) -> Vec<Schema> {
+    let of_protocols = [mcp::server::SCHEMA, oauth::SCHEMA];
+    [&[switchboard_engine::SCHEMA], workspace::SCHEMAS, &[channels::SCHEMA], &of_protocols, own].concat()
 }
 
 pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store, purpose: Purpose) -> Result<Running> {
@@ -109,9 +116,7 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
     let local_url = local_url(listener.local_addr()?);
     let public_url = public_url(&settings)?.map_or_else(|| local_url.parse(), Ok)?;
 
-    // A redirect would carry a key to another host.
-    let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-    let client = client.connect_timeout(Duration::from_secs(10)).user_agent(USER_AGENT).build()?;
+    let (client, retention) = (http_client()?, Retention::new(&settings)?);
     let vault = Vault::open(&store, &settings).await?;
     let drop_in = http::DropIn::new(&settings, &client, program.is_dev, listener.local_addr()?)?;
     let models = Arc::new(Models::new(&vault, client.clone()));
@@ -174,7 +179,7 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
             resources.workspace_actions(),
             policy::actions().into(),
             console.actions(),
-            vec![channels::replies_action()],
+            vec![channels::replies_action(), upkeep::erase_action(&resources)],
             channels.root_actions(is_workspace),
             dreams,
         ]
@@ -193,6 +198,7 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
     let messaging = (purpose == Purpose::Serve).then(|| channels.start(&node));
     if purpose == Purpose::Serve {
         tokio::spawn(jobs::keep_firing(engine.clone(), resources));
+        tokio::spawn(retention.keep_pruning(engine.clone()));
     }
 
     let server = Arc::new(Server {
@@ -230,6 +236,12 @@ impl Running {
 
 const USER_AGENT: &str = concat!("switchboard/", env!("CARGO_PKG_VERSION"));
 
+/// It follows no redirect, which would carry a key to another host.
+pub(crate) fn http_client() -> Result<reqwest::Client> {
+    let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+    Ok(client.connect_timeout(Duration::from_secs(10)).user_agent(USER_AGENT).build()?)
+}
+
 async fn listen(settings: &Settings, purpose: Purpose) -> Result<TcpListener> {
     let (host, port) = match purpose {
         Purpose::Serve => (settings.get("HOST").unwrap_or("127.0.0.1"), settings.parse("PORT")?.unwrap_or(3000)),
@@ -252,14 +264,14 @@ fn local_url(mut address: SocketAddr) -> String {
     format!("http://{address}")
 }
 
-fn public_url(settings: &Settings) -> Result<Option<Url>> {
+pub(crate) fn public_url(settings: &Settings) -> Result<Option<Url>> {
     match settings.parse::<Url>("APP_URL") {
         Ok(url) if url.as_ref().is_none_or(|url| matches!(url.scheme(), "http" | "https")) => Ok(url),
         _ => Err(Error::invalid("APP_URL must be a whole address, such as https://agent.example.com")),
     }
 }
 
-fn limits(settings: &Settings) -> Result<Limits> {
+pub(crate) fn limits(settings: &Settings) -> Result<Limits> {
     let defaults = Limits::default();
     let count = |name, default: usize| Ok::<_, Error>(positive(settings, name)?.map_or(default, |it| it as usize));
     Ok(Limits {
@@ -271,7 +283,7 @@ fn limits(settings: &Settings) -> Result<Limits> {
     })
 }
 
-fn positive(settings: &Settings, name: &str) -> Result<Option<u64>> {
+pub(crate) fn positive(settings: &Settings, name: &str) -> Result<Option<u64>> {
     Ok(settings.parse::<std::num::NonZeroU32>(name)?.map(|number| number.get().into()))
 }
 

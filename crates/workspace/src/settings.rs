@@ -41,6 +41,12 @@ impl Settings {
         Self { dir, values: values.filter(|(_, value)| !value.is_empty()).collect() }
     }
 
+    /// The same settings, with one changed.
+    pub fn with(mut self, name: &str, value: impl Into<String>) -> Self {
+        self.values.insert(name.into(), value.into());
+        self
+    }
+
     /// The workspace's folder.
     pub fn dir(&self) -> &Path {
         &self.dir

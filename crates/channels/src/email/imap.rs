@@ -102,7 +102,8 @@ pub(super) async fn listen(server: &Server, intake: &Intake) -> Attempt<()> {
 }
 
 async fn take_backlog(session: &mut Session, intake: &Intake, name: &str, last_uid: u32) -> Attempt<u32> {
-    let oldest = Timestamp::now() - BACKLOG;
+    let restored_at = crate::restored::time(intake.channels.store()).await?;
+    let oldest = restored_at.max(Timestamp::now() - BACKLOG);
     // A search goes by whole days, in the server's own zone.
     let day = (oldest - SignedDuration::from_hours(24)).strftime("%d-%b-%Y").to_string();
     for uid in search(session, &format!("UNSEEN SINCE {day}")).await? {

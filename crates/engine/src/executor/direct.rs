@@ -8,6 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use switchboard_model::{Block, Call};
+use switchboard_store::sql;
 
 use super::{Admitted, admit, audit};
 use crate::{
@@ -88,6 +89,11 @@ impl Engine {
             None => Ok(None),
         };
         if let Some(receipt) = recall().await? {
+            if let Receipt::Run(id) = &receipt
+                && sql!("SELECT 1 FROM runs WHERE id = $1", id).optional::<i64>(self.store()).await?.is_none()
+            {
+                return Err(Error::conflict("this call was already made, and its record has been deleted"));
+            }
             return self.redeem(receipt).await;
         }
 
@@ -119,7 +125,10 @@ impl Engine {
             }
             key.remember(&mut tx, if call.action.0.sensitive { &Receipt::Secret } else { &receipt }).await?;
         }
-        tx.commit().await.map_err(|error| Error::unknown(format!("the call may not have been saved: {error}")))?;
+        tx.commit().await.map_err(|error| match error {
+            switchboard_store::Error::Full(_) => Error::unavailable(error),
+            _ => Error::unknown(format!("the call may not have been saved: {error}")),
+        })?;
         self.redeem(receipt).await
     }
 

@@ -16,9 +16,6 @@ use crate::{Action, Context, Error, Person, Result, limits, new_id, scrub, text}
 /// Bytes in one attachment.
 pub const ATTACHMENT_BYTES: usize = 10 << 20;
 
-/// How long an upload that no message names is kept, at least.
-const UNSENT_MS: i64 = 7 * 24 * 60 * 60 * 1000;
-
 const JSON: &str = "application/json";
 const TEXT: &str = "text/plain";
 
@@ -97,8 +94,6 @@ pub async fn upload(tx: &mut Tx, owner: &Person, name: &str, content: Bytes) -> 
         Some(image @ ("image/png" | "image/jpeg" | "image/gif" | "image/webp")) => image,
         _ => return Err(Error::invalid(format!("{name} is not a PNG, JPEG, GIF or WebP image, a PDF, or UTF-8 text"))),
     };
-    let query = "DELETE FROM blobs WHERE root_id IS NULL AND owner = $1 AND created_at < {now} - $2";
-    sql!(query, owner.id, UNSENT_MS).execute(tx).await?;
     let content = match str::from_utf8(&content) {
         Ok(text) if media_type == TEXT => scrub::text(text).into_owned().into(),
         _ => content,

@@ -4,6 +4,7 @@
 
 pub(crate) mod keys;
 pub(crate) mod node;
+pub(crate) mod restored;
 pub(crate) mod submit;
 
 use schemars::JsonSchema;

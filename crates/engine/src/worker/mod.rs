@@ -142,6 +142,9 @@ fn take_up(claim: &mut Claim) -> Flow<Arc<App>> {
         if was_responding && claim.run.kind == RunKind::Turn {
             claim.stage(Event::Cleared);
         }
+        if cause == queue::restored::CAUSE {
+            return Err(Halt::fail(cause));
+        }
         if claim.run.attempts >= limits::ATTEMPTS {
             let attempts = claim.run.attempts;
             return Err(Halt::fail(format!("the run was interrupted {attempts} times without progress: {cause}")));

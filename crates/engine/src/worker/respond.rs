@@ -175,6 +175,8 @@ impl Worker<'_> {
         }
         // Each audience sees a history of its own.
         let digest = digest.chain_update(tools.len().to_le_bytes()).chain_update([self.claim.run.audience as u8]);
+        // So does a thread whose first turns were deleted.
+        let digest = digest.chain_update(history.run_of(0).unwrap_or_default());
         let digest = digest.chain_update(model.id()).chain_update(&system).finalize();
         let binding = u64::from_le_bytes(digest[..8].try_into().expect("eight bytes"));
         history.bind_to(binding);

@@ -1,11 +1,14 @@
-//! The operations of a REST service, as actions. OpenAPI 3.0 and 3.1, in JSON or YAML.
+//! The operations of a REST service, as actions. OpenAPI 3.0 and 3.1, in JSON or YAML. And the other way: an app's
+//! actions, as a description.
 
+mod describe;
 mod operation;
 mod request;
 mod schema;
 
 use std::sync::Arc;
 
+pub use describe::describe;
 use operation::Operation;
 use serde_json::{Value, json};
 use switchboard_engine::{Action, Error, Result, text};

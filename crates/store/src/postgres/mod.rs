@@ -78,7 +78,7 @@ impl Database {
 }
 
 impl Transaction {
-    fn client(&self) -> &Object {
+    pub(crate) fn client(&self) -> &Object {
         self.client.as_ref().expect("the transaction is open")
     }
 
@@ -136,6 +136,7 @@ impl From<tokio_postgres::Error> for Error {
         let message = refusal.message().to_owned();
         match refusal.code() {
             &SqlState::UNIQUE_VIOLATION => Self::Duplicate(message),
+            &SqlState::DISK_FULL => Self::Full(message),
             // Connection, transaction state, sign-in, database name, deadlock, resources, and shutdown.
             state if matches!(&state.code()[..2], "08" | "25" | "28" | "3D" | "40" | "53" | "57") => {
                 Self::Unavailable(message)

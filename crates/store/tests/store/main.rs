@@ -1,5 +1,7 @@
 //! The store, on both databases.
 
+mod backup;
+
 use std::sync::{
     Arc,
     atomic::{AtomicUsize, Ordering},

@@ -1,8 +1,11 @@
 //! The command line of `switchboard`, and of every program made with the library.
 
 mod action;
+mod backup;
 mod chat;
+mod completions;
 mod connection;
+mod doctor;
 mod follow;
 mod recover;
 mod scaffold;
@@ -46,6 +49,14 @@ enum Command {
     Action(action::CallAction),
     /// Print a link that sets a new password, for an owner who is locked out
     Recover(recover::Recover),
+    /// Check the database, the key, the model, the public address, platforms and apps
+    Doctor(doctor::Doctor),
+    /// Save the database to a file, whether or not a server is running
+    Backup(backup::Backup),
+    /// Fill a new database, of either kind, from a backup
+    Restore(backup::Restore),
+    /// Print a shell's completions
+    Completions(completions::Completions),
     /// Make a workspace
     Create(scaffold::Create),
     /// Add an app to a workspace
@@ -79,6 +90,10 @@ pub(crate) fn main(program: Switchboard) -> ExitCode {
             Command::Serve(serve) => serve.run(program).await,
             Command::Chat(chat) => chat.run(program).await,
             Command::Recover(recover) => recover.run(program).await,
+            Command::Doctor(doctor) => doctor.run(program).await,
+            Command::Backup(backup) => backup.run().await,
+            Command::Restore(restore) => restore.run(program).await,
+            Command::Completions(completions) => completions.run(),
             Command::Create(create) => create.run(),
             Command::AddApp(add) => add.run(),
             Command::Types(types) => types.run(program).await,

@@ -7,18 +7,22 @@ use axum::{
     routing::get,
 };
 use serde_json::{Value, json};
-use switchboard_engine::{App, Called, Error, Invocation, input_from_pairs};
+use switchboard_engine::{Action, App, Called, Error, Invocation, input_from_pairs};
+use switchboard_protocols::openapi;
 use switchboard_workspace::people::tokens::TokenKind;
 
 use super::{
-    HttpError, HttpResult, Routes, State,
+    HttpError, HttpResult, PREFIX, Routes, State,
     caller::Caller,
     extract::{Body, Id, InApp, Query},
 };
 use crate::server::Server;
 
 pub(super) fn routes() -> Routes {
-    Routes::new().route("/actions", get(list)).route("/actions/{id}", get(call_by_query).post(call_by_body))
+    Routes::new()
+        .route("/openapi.json", get(describe))
+        .route("/actions", get(list))
+        .route("/actions/{id}", get(call_by_query).post(call_by_body))
 }
 
 async fn list(caller: Caller, InApp(app): InApp) -> Json<Value> {
@@ -32,6 +36,16 @@ async fn list(caller: Caller, InApp(app): InApp) -> Json<Value> {
         })
     });
     Json(json!({"actions": actions.collect::<Vec<_>>()}))
+}
+
+/// Without `APP_URL` the server does not know its own address, so it gives a relative one.
+async fn describe(server: State, caller: Caller, InApp(app): InApp) -> Json<Value> {
+    let origin = server.settings.get("APP_URL").map_or("", |_| server.public_url.as_str().trim_end_matches('/'));
+    let place = if app.id() == server.root_app { String::new() } else { format!("/{}", app.id()) };
+    let may_call = |action: &&Action| {
+        action.role() <= caller.person.role && !(caller.kind == TokenKind::User && action.is_sensitive())
+    };
+    Json(openapi::describe(&app, app.actions().filter(may_call), &format!("{origin}{place}{PREFIX}")))
 }
 
 async fn call_by_query(

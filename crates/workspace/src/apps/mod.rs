@@ -5,9 +5,11 @@
 //! | `folder`, `manifest` | What an app's folder says |
 //! | `source`, `sql`, `process` | Where its actions come from |
 //! | `supervise` | A task for each app, which fetches its actions and checks its health |
+//! | `check` | One try of every source, for `doctor` |
 //! | `registry` | What the engine is given, and what Dispatch is told |
 //! | `peers` | Apps in other processes: credentials, discovery and secrets |
 
+mod check;
 mod dispatch;
 mod folder;
 mod keys;

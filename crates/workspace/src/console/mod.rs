@@ -5,6 +5,7 @@ mod model;
 
 use std::sync::Arc;
 
+pub use model::try_model;
 use switchboard_engine::Action;
 
 use crate::{audit, budgets, models::Models, people, runs, vault::Vault};

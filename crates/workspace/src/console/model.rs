@@ -186,13 +186,19 @@ struct Tested {
 
 async fn test(console: Arc<Console>, choice: Choice) -> Result<Tested> {
     let model = choice.open(&console, &*console.vault.current().await?).await?;
-    let (started, messages) = (Instant::now(), [Message::User(vec![Part::Text("Say OK.".into())])]);
+    let started = Instant::now();
+    let reply = try_model(&*model).await?;
+    Ok(Tested { model: model.id().into(), reply, milliseconds: started.elapsed().as_millis() as u64 })
+}
+
+/// Makes one small call, and returns the reply.
+pub async fn try_model(model: &dyn Model) -> Result<String> {
+    let messages = [Message::User(vec![Part::Text("Say OK.".into())])];
     let mut chunks = model.respond(Request { system: "Answer in one word.", tools: &[], messages: &messages });
     while let Some(chunk) = chunks.next().await {
         let failed = |error| Error::invalid(format!("the test call failed: {error}"));
         if let Chunk::Done(response) = chunk.map_err(failed)? {
-            let (reply, milliseconds) = (text::one_line(&response.text(), 200), started.elapsed().as_millis() as u64);
-            return Ok(Tested { model: model.id().into(), reply, milliseconds });
+            return Ok(text::one_line(&response.text(), 200));
         }
     }
     Err(Error::invalid("the test call ended with no answer"))

@@ -50,7 +50,7 @@ async fn list_people(cx: Context, ListPeople { query, paging }: ListPeople) -> R
     let (before, id) = paging.before()?;
     let mut people: Vec<Member> = sql!(
         r"SELECT id, email, role, active, created_at FROM people
-          WHERE id <> $1 AND (email LIKE LOWER($2) ESCAPE '\' OR $2 IS NULL) AND (created_at, id) < ($3, $4)
+          WHERE id <> $1 AND email LIKE '%@%' AND (email LIKE LOWER($2) ESCAPE '\' OR $2 IS NULL) AND (created_at, id) < ($3, $4)
           ORDER BY created_at DESC, id DESC LIMIT $5",
         OPERATOR,
         search::pattern(query.as_deref()),

@@ -27,7 +27,7 @@ pub use reading::{ListedResource, ResourceFile};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use switchboard_engine::{Action, Audience, Context, Error, Result};
-use switchboard_store::{Schema, Store};
+use switchboard_store::{Schema, Store, Tx, sql};
 pub use versions::{Place, Version};
 
 use crate::{revision::Revision, vault::Vault};
@@ -79,6 +79,13 @@ impl Resources {
     /// The actions on the workspace's scope, which belong to the app at the root.
     pub fn workspace_actions(&self) -> Vec<Action> {
         [writing::workspace_actions(self), starter::actions(self)].concat()
+    }
+
+    /// Deletes every version of a person's own files.
+    pub async fn erase_personal(&self, tx: &mut Tx, person_id: &str) -> Result<()> {
+        self.0.revision.raise(tx).await?;
+        sql!("DELETE FROM resources WHERE scope = 'personal' AND holder = $1", person_id).execute(tx).await?;
+        Ok(())
     }
 
     pub(crate) fn revision(&self) -> &Revision {

@@ -54,17 +54,21 @@ impl Key {
 }
 
 impl Keyring {
-    pub(super) async fn load(store: &Store, settings: &Settings) -> Result<Self> {
+    pub(super) async fn load(store: &Store, settings: &Settings, saves_new_key: bool) -> Result<Self> {
         let set = |name| settings.get(name).map(|digits| Key::parse(digits, name)).transpose();
         let (mut keys, file) = match set(CURRENT)? {
             Some(key) => (vec![key], None),
             None => {
                 let file = settings.data_dir().join(FILE);
-                (read_or_make(&file, store, settings.get(PREVIOUS).is_some()).await?, Some(file))
+                (read_or_make(&file, store, settings.get(PREVIOUS).is_some(), saves_new_key).await?, Some(file))
             }
         };
         keys.extend(set(PREVIOUS)?);
         Ok(Self { keys: keys.into(), file, rotating: Default::default() })
+    }
+
+    pub(super) fn throwaway() -> Result<Self> {
+        Ok(Self { keys: vec![Key::random()?].into(), file: None, rotating: Default::default() })
     }
 
     pub(super) fn has_previous(&self) -> bool {
@@ -94,13 +98,21 @@ impl Keyring {
     }
 }
 
-async fn read_or_make(file: &Path, store: &Store, has_previous: bool) -> Result<Vec<Key>> {
+/// The setting or the file that holds the master key.
+pub fn master_key_source(settings: &Settings) -> String {
+    settings.get(CURRENT).map_or_else(|| settings.data_dir().join(FILE).display().to_string(), |_| CURRENT.into())
+}
+
+async fn read_or_make(file: &Path, store: &Store, has_previous: bool, saves: bool) -> Result<Vec<Key>> {
     let source = file.display().to_string();
     if !file.exists() {
         if !has_previous && sql!("SELECT 1 FROM vault_secrets LIMIT 1").optional::<i64>(store).await?.is_some() {
             return Err(Error::invalid(format!(
                 "the vault holds secrets, but its master key is missing. Restore {source}, or set {CURRENT}"
             )));
+        }
+        if !saves {
+            return Ok(vec![Key::random()?]);
         }
         // Of two processes that start together, the first one's key stands.
         match write_beside(file, [&Key::random()?])?.persist_noclobber(file) {

@@ -22,6 +22,7 @@ use std::{sync::Arc, time::Duration};
 
 pub use delivery::{Author, Recipient, names_keys};
 use master_key::Keyring;
+pub use master_key::master_key_source;
 pub(crate) use names::is_servers_own;
 use parking_lot::RwLock;
 pub use secrets::Secrets;
@@ -51,20 +52,35 @@ struct Shared {
 impl Vault {
     /// Fails if the master key does not open every secret. Finishes a rotation of that key, if one was begun.
     pub async fn open(store: &Store, settings: &Settings) -> Result<Self> {
-        names::conceal_environment(settings);
-        let vault = Self(Arc::new(Shared {
-            store: store.clone(),
-            environment: Arc::new(settings.clone()),
-            keyring: Keyring::load(store, settings).await?,
-            revision: Revision::open(store, "vault").await?,
-            cached: RwLock::default(),
-        }));
+        let vault = Self::with(store, settings, Keyring::load(store, settings, true).await?).await?;
         if vault.0.keyring.has_previous() {
             vault.finish_rotation(None).await?;
         }
         vault.current().await?;
         tokio::spawn(keep_current(Arc::downgrade(&vault.0), vault.changes()));
         Ok(vault)
+    }
+
+    /// Fails as [`Self::open`] would, but saves no new key and rotates none. It is for reading only.
+    pub async fn inspect(store: &Store, settings: &Settings) -> Result<Self> {
+        let vault = Self::with(store, settings, Keyring::load(store, settings, false).await?).await?;
+        vault.current().await.map(|_| vault)
+    }
+
+    /// A vault on a database with no secrets, whatever is wrong with the master key. It gives the environment's settings.
+    pub async fn without_key(empty: &Store, settings: &Settings) -> Result<Self> {
+        Self::with(empty, settings, Keyring::throwaway()?).await
+    }
+
+    async fn with(store: &Store, settings: &Settings, keyring: Keyring) -> Result<Self> {
+        names::conceal_environment(settings);
+        Ok(Self(Arc::new(Shared {
+            store: store.clone(),
+            environment: Arc::new(settings.clone()),
+            keyring,
+            revision: Revision::open(store, "vault").await?,
+            cached: RwLock::default(),
+        })))
     }
 
     /// The secrets as they are now, on every node. It costs a lock on SQLite, and one point read on PostgreSQL.

@@ -2,6 +2,7 @@
 
 mod a2a_client;
 mod a2a_server;
+mod description;
 mod folders;
 mod openapi;
 mod partners;
