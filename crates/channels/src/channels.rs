@@ -1,6 +1,6 @@
 //! The way in for the program around this crate.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicBool};
 
 use switchboard_engine::{Engine, Error, Node, Result};
 use switchboard_store::{Schema, Store};
@@ -33,6 +33,7 @@ pub(crate) struct Shared {
     pub(crate) transcriber: Option<Transcriber>,
     integrations_url: String,
     pub(crate) inbox_lanes: Lanes,
+    pub(crate) is_inbox_full: AtomicBool,
     /// Messages that one sender may put to the agent in one chat, in an hour.
     pub(crate) chat_budget: u32,
     pub(crate) tasks: TaskTracker,
@@ -70,7 +71,8 @@ impl Channels {
             transcriber: Transcriber::new(settings, &http)?,
             connections: Connections::new(vault.clone(), http),
             integrations_url,
-            inbox_lanes: Lanes::default(),
+            inbox_lanes: Lanes::new(engine.duty().clone()),
+            is_inbox_full: AtomicBool::new(false),
             chat_budget: settings.parse("CHANNEL_MESSAGES_PER_HOUR")?.unwrap_or(120),
             tasks: TaskTracker::new(),
             shutdown: CancellationToken::new(),
@@ -82,7 +84,7 @@ impl Channels {
         let intake = Intake { channels: self.clone(), platform: Kind::named(platform)?.name };
         match self.0.connections.get(platform).await?.platform.receive(webhook).await {
             Ok(Received::Challenge(text)) => Ok(text),
-            Ok(Received::Events(events)) => Ok(intake.accept(events).await.map(|()| String::new())?),
+            Ok(Received::Events(events)) => intake.accept(events).await.map(|()| String::new()),
             Err(error) => {
                 self.report_refusal(platform, &error).await?;
                 Err(error)
@@ -110,6 +112,12 @@ impl Channels {
         tasks.spawn(outbox.lanes.clone().work(Courier { channels: self.clone(), node: node.id() }, shutdown.clone()));
         self.spawn(listeners::supervise(self.clone(), node.id()));
         Running(self.clone())
+    }
+
+    /// Looks at once for whatever waits in the inbox or the outbox.
+    pub fn look_for_work(&self) {
+        self.0.inbox_lanes.wake_all();
+        self.0.outbox.lanes.wake_all();
     }
 
     pub(crate) fn store(&self) -> &Store {

@@ -71,6 +71,11 @@ async fn is_ours(channels: &Channels, platform: &str, node: i64) -> Result<bool>
 }
 
 async fn listen(connection: Arc<Connection>, intake: Intake) {
+    if intake.channels.0.engine.duty().is_by_request() {
+        let refusal = "cannot listen: with REQUEST_DRIVEN, messages must come by webhook";
+        let _ = notes::report_now(intake.channels.store(), intake.platform, refusal).await;
+        return std::future::pending().await;
+    }
     let (mut failures, mut began) = (0, Instant::now());
     while let Err(failure) = connection.platform.listen(&intake).await {
         failures = if began.elapsed() > HEALTHY { 0 } else { failures + 1 };

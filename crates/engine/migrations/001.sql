@@ -15,6 +15,12 @@ CREATE TABLE nodes (
     expires_at BIGINT NOT NULL
 );
 
+-- The channel on which nodes signal each other. Its name is secret, since any role in a database can listen on any.
+CREATE TABLE cluster (
+    id BIGINT PRIMARY KEY CHECK (id = 1),
+    channel TEXT NOT NULL
+);
+
 CREATE TABLE threads (
     id TEXT PRIMARY KEY,
     app TEXT NOT NULL,
@@ -77,6 +83,7 @@ CREATE TABLE runs (
 );
 CREATE INDEX runs_by_thread ON runs (thread_id, position);
 CREATE INDEX runs_due ON runs (wake_at) WHERE wake_at IS NOT NULL;
+CREATE INDEX runs_due_by_person ON runs (requester, wake_at) WHERE wake_at IS NOT NULL;
 CREATE INDEX runs_claimed ON runs (node) WHERE node IS NOT NULL;
 CREATE INDEX runs_unfinished ON runs (thread_id, position) WHERE finished_at IS NULL;
 CREATE INDEX runs_children ON runs (root_id) WHERE parent_id IS NOT NULL;

@@ -210,6 +210,11 @@ impl App {
         self.remote.as_deref()
     }
 
+    /// Whether its runs are this process's to work on, and not those of another on the same database.
+    pub fn is_served_here(&self) -> bool {
+        !self.remote().is_some_and(RemoteAgent::shares_queue)
+    }
+
     /// Refuses, with the cause, unless it has its actions.
     pub fn check_ready(&self) -> Result<()> {
         match &self.readiness {

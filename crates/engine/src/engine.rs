@@ -8,13 +8,19 @@ use std::{
 use async_trait::async_trait;
 use parking_lot::RwLock;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use switchboard_model::Model;
 use switchboard_store::{Schema, Store, Tx};
 use tokio::sync::{Notify, broadcast};
 use tokio_util::sync::CancellationToken;
 
-use crate::{App, Briefer, Error, Limits, Person, Question, Result, live::Live, queue::node::Local};
+use crate::{
+    App, Briefer, Duty, Error, Limits, Person, Question, Result,
+    cluster::{Peers, Signal},
+    fence::Pulse,
+    live::Live,
+    queue::slots::Slots,
+};
 
 /// The engine's tables.
 pub const SCHEMA: Schema = Schema { name: "engine", migrations: &[include_str!("../migrations/001.sql")] };
@@ -31,11 +37,14 @@ pub(crate) struct Shared {
     pub(crate) routines: RwLock<BTreeMap<&'static str, Arc<dyn crate::Routine>>>,
     pub(crate) limits: Limits,
     pub(crate) live: Live,
-    pub(crate) local: Local,
+    pub(crate) slots: Slots,
+    pub(crate) peers: Peers,
+    pub(crate) pulse: Pulse,
+    duty: Duty,
     /// Cancelled once this process has handed its runs back.
     pub(crate) closed: CancellationToken,
     pub(crate) changes: broadcast::Sender<Change>,
-    activity: broadcast::Sender<Arc<str>>,
+    pub(crate) activity: broadcast::Sender<Arc<str>>,
     apps: RwLock<BTreeMap<String, Arc<App>>>,
     installed: Notify,
 }
@@ -72,8 +81,8 @@ pub struct Letter<'a> {
     pub question: Option<&'a Question>,
 }
 
-/// A write that has succeeded.
-#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+/// A write that has succeeded. Both names are empty when some may have been missed.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Change {
     /// The app that it was made in.
     pub app: String,
@@ -83,7 +92,14 @@ pub struct Change {
 
 impl Engine {
     /// An engine with no apps, on a store that has [`SCHEMA`]. Runs wait until a [`Node`](crate::Node) starts.
-    pub fn new(store: Store, models: Arc<dyn ModelSource>, mailbox: Arc<dyn Mailbox>, limits: Limits) -> Self {
+    pub fn new(
+        store: Store,
+        models: Arc<dyn ModelSource>,
+        mailbox: Arc<dyn Mailbox>,
+        limits: Limits,
+        duty: Duty,
+    ) -> Self {
+        let peers = Peers::default();
         Self(Arc::new(Shared {
             store,
             models,
@@ -91,8 +107,11 @@ impl Engine {
             briefer: OnceLock::new(),
             routines: RwLock::default(),
             limits,
-            live: Live::default(),
-            local: Local::default(),
+            live: Live::new(peers.clone()),
+            slots: Slots::default(),
+            peers,
+            pulse: Pulse::default(),
+            duty,
             closed: CancellationToken::new(),
             changes: broadcast::Sender::new(1024),
             activity: broadcast::Sender::new(1024),
@@ -114,6 +133,11 @@ impl Engine {
     /// The bounds on a run.
     pub fn limits(&self) -> Limits {
         self.0.limits
+    }
+
+    /// When this process may work.
+    pub fn duty(&self) -> &Duty {
+        &self.0.duty
     }
 
     /// Adds an app, or replaces the one with its id. A run sees the change when it is next claimed.
@@ -153,20 +177,28 @@ impl Engine {
         self.0.apps.read().values().cloned().collect()
     }
 
-    /// The writes that succeed in this process from now on.
+    /// The ids of the apps whose runs are this process's to work on.
+    pub(crate) fn served_apps(&self) -> Vec<String> {
+        self.0.apps.read().values().filter(|app| app.is_served_here()).map(|app| app.id().into()).collect()
+    }
+
+    /// The writes that succeed from now on, on any node.
     pub fn changes(&self) -> broadcast::Receiver<Change> {
         self.0.changes.subscribe()
     }
 
-    /// The id of a person, each time that one of their runs is queued, asks, is answered or ends in this process.
+    /// The id of a person, each time that one of their runs is queued, asks, is answered or ends, on any node.
     pub fn activity(&self) -> broadcast::Receiver<Arc<str>> {
         self.0.activity.subscribe()
     }
 
     /// Reports on [`Self::activity`], once `tx` has committed, that something changed for this person alone.
     pub fn report_activity(&self, tx: &mut Tx, person_id: &str) {
-        let (activity, person_id) = (self.0.activity.clone(), person_id.into());
-        tx.after_commit(move || drop(activity.send(person_id)));
+        let (Self(shared), person_id) = (self.clone(), Arc::<str>::from(person_id));
+        tx.after_commit(move || {
+            shared.peers.tell(|| Signal::Activity(Arc::clone(&person_id)));
+            let _ = shared.activity.send(person_id);
+        });
     }
 
     /// Resolves when this process has handed its runs back, and open streams should end.

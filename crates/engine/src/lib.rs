@@ -7,16 +7,20 @@
 //! | `ledger` | The append-only record of each run |
 //! | `fold` | Pure views of the ledger: the journal, a model's history, a person's transcript |
 //! | `queue` | How runs are submitted, claimed, woken and rescued |
+//! | `cluster`, `fence`, `duty` | Signals between nodes; a guard against freezes; when this process may work |
 //! | `worker` | The run loop |
 //! | `routine`, `replay` | Runs whose steps are chosen by code, and turns played again from the ledger |
 
 mod action;
 mod app;
 mod briefing;
+mod cluster;
+mod duty;
 pub mod egress;
 mod engine;
 mod error;
 mod executor;
+mod fence;
 mod fold;
 pub mod ledger;
 mod limits;
@@ -42,9 +46,11 @@ mod worker;
 pub use action::{Action, Context, NoInput, TxGuard, input_from_pairs};
 pub use app::{App, Readiness};
 pub use briefing::{Assignment, Briefer, Briefing};
+pub use duty::{Busy, Duty, OnDuty};
 pub use engine::{Change, Engine, Letter, Mailbox, ModelSource, SCHEMA, new_id};
 pub use error::{Error, ErrorKind, Result};
 pub use executor::{Called, Invocation, audit::AuditEntry};
+pub use fence::Fence;
 pub use fold::transcript::{ChatEvent, ChatEventKind, ToolDone, ToolStart};
 pub use limits::Limits;
 pub use live::Viewer;

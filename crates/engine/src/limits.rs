@@ -30,13 +30,22 @@ pub struct Limits {
     pub repeats: usize,
     /// Agents in a chain of delegations.
     pub depth: usize,
+    /// Runs of one person that wait for room on a node.
+    pub queued: usize,
     /// How long a question waits. It is repeated once, halfway.
     pub question_expiry: Duration,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { steps: 200, tokens: 5_000_000, repeats: 8, depth: 5, question_expiry: Duration::from_hours(24) }
+        Self {
+            steps: 200,
+            tokens: 5_000_000,
+            repeats: 8,
+            depth: 5,
+            queued: 2_000,
+            question_expiry: Duration::from_hours(24),
+        }
     }
 }
 

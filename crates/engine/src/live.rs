@@ -8,21 +8,25 @@ use std::{
 
 use parking_lot::Mutex;
 use switchboard_store::sql;
-use tokio::sync::watch;
+use tokio::{sync::watch, time::Instant};
 
 use crate::{
     ChatEvent, Engine, Error, Person, Result,
+    cluster::{self, Peers, Signal},
     fold::transcript::Transcript,
     ledger::{self, Event, Record},
     queue::submit::Submitted,
 };
 
-/// How often to look for commits by other nodes.
-const POLL: Duration = Duration::from_millis(500);
+/// How often to look for commits by other nodes, in case a signal was lost.
+const POLL: Duration = Duration::from_secs(1);
 
 /// The feed of each root that a worker or a viewer in this process holds.
-#[derive(Default, Clone)]
-pub(crate) struct Live(Arc<Mutex<HashMap<String, Weak<Feed>>>>);
+#[derive(Clone)]
+pub(crate) struct Live {
+    feeds: Arc<Mutex<HashMap<String, Weak<Feed>>>>,
+    peers: Peers,
+}
 
 pub(crate) struct Feed {
     live: Live,
@@ -36,16 +40,36 @@ struct Head {
     /// The response so far, and the position that it follows.
     text: String,
     start: i64,
+    /// Whether a worker here is streaming that response, and whether a viewer on another node wants the root's text.
+    is_ours: bool,
+    is_relayed: bool,
+}
+
+impl Head {
+    fn move_to(&mut self, start: i64) {
+        if start > self.start {
+            (self.start, self.text, self.is_ours) = (start, String::new(), false);
+        }
+    }
 }
 
 impl Live {
+    pub(crate) fn new(peers: Peers) -> Self {
+        Self { feeds: Arc::default(), peers }
+    }
+
     pub(crate) fn feed(&self, root_id: &str) -> Arc<Feed> {
-        let mut feeds = self.0.lock();
+        let mut feeds = self.feeds.lock();
         feeds.get(root_id).and_then(Weak::upgrade).unwrap_or_else(|| {
             let feed = Arc::new(Feed { live: self.clone(), root_id: root_id.into(), head: watch::Sender::default() });
             feeds.insert(root_id.into(), Arc::downgrade(&feed));
             feed
         })
+    }
+
+    pub(crate) fn if_held(&self, root_id: &str, act: impl FnOnce(&Feed)) {
+        let feed = self.feeds.lock().get(root_id).and_then(Weak::upgrade);
+        feed.as_deref().map(act);
     }
 }
 
@@ -53,25 +77,73 @@ impl Feed {
     /// Adds to the response that follows the position `start`. A worker that has lost its run is behind, and is ignored.
     pub(crate) fn stream(&self, start: i64, piece: &str) {
         self.head.send_if_modified(|head| {
-            if start > head.start {
-                (head.start, head.text) = (start, String::new());
-            }
+            head.move_to(start);
             if start == head.start {
+                head.is_ours = true;
                 head.text.push_str(piece);
+                self.send_on(head, head.text.len() - piece.len());
             }
             start == head.start
         });
     }
 
-    /// Says that the ledger now reaches the position `last`.
+    /// Says that a commit here has brought the ledger to the position `last`.
     pub(crate) fn committed(&self, last: i64) {
-        self.head.send_modify(|head| *head = Head { commits: head.commits + 1, text: String::new(), start: last });
+        self.advance(last);
+        self.live.peers.tell(|| Signal::Committed { root: self.root_id.clone(), last });
+    }
+
+    /// The same, of a commit on any node.
+    pub(crate) fn advance(&self, last: i64) {
+        self.head.send_modify(|head| {
+            head.commits += 1;
+            head.move_to(last);
+        });
+    }
+
+    /// Sends the other nodes what their viewer lacks, and from now on each piece.
+    pub(crate) fn relay(&self, start: i64, offset: usize) {
+        self.head.send_if_modified(|head| {
+            head.is_relayed = true;
+            self.send_on(head, if start == head.start { head.text.floor_char_boundary(offset) } else { 0 });
+            false
+        });
+    }
+
+    /// Takes a piece that another node relayed, unless one before it was lost.
+    pub(crate) fn splice(&self, start: i64, offset: usize, piece: &str) {
+        self.head.send_if_modified(|head| {
+            // Text that follows a later position is also word of a commit.
+            head.commits += u64::from(start > head.start);
+            head.move_to(start);
+            let fits = start == head.start && !head.is_ours;
+            let unseen = head.text.len().checked_sub(offset).and_then(|seen| piece.get(seen..)).filter(|_| fits);
+            head.text.push_str(unseen.unwrap_or_default());
+            fits
+        });
+    }
+
+    fn send_on(&self, head: &Head, mut offset: usize) {
+        while head.is_ours && head.is_relayed && offset < head.text.len() {
+            let end = head.text.floor_char_boundary(offset + cluster::TEXT_BYTES);
+            let (root, text) = (self.root_id.clone(), head.text[offset..end].into());
+            self.live.peers.tell(|| Signal::Text { root, start: head.start, offset, text });
+            offset = end;
+        }
+    }
+
+    fn ask_for_text(&self) {
+        let head = self.head.borrow();
+        if !head.is_ours {
+            let (start, offset) = (head.start, head.text.len());
+            self.live.peers.tell(|| Signal::Watch { root: self.root_id.clone(), start, offset });
+        }
     }
 }
 
 impl Drop for Feed {
     fn drop(&mut self) {
-        let mut feeds = self.live.0.lock();
+        let mut feeds = self.live.feeds.lock();
         if feeds.get(&self.root_id).is_some_and(|feed| feed.strong_count() == 0) {
             feeds.remove(&self.root_id);
         }
@@ -86,13 +158,15 @@ pub(crate) struct Follower {
     /// The last position read, and the count of commits that it reflects.
     last: i64,
     commits: Option<u64>,
+    next_poll: Instant,
     is_closing: bool,
 }
 
 impl Follower {
     pub(crate) fn new(engine: &Engine, root_id: &str) -> Self {
         let feed = engine.0.live.feed(root_id);
-        Self { engine: engine.clone(), head: feed.head.subscribe(), feed, last: 0, commits: None, is_closing: false }
+        let (head, next_poll) = (feed.head.subscribe(), Instant::now() + POLL);
+        Self { engine: engine.clone(), head, feed, last: 0, commits: None, next_poll, is_closing: false }
     }
 
     pub(crate) async fn read(&mut self) -> Result<Vec<Record>> {
@@ -102,7 +176,7 @@ impl Follower {
         }
         let records = ledger::read(self.engine.store(), &self.feed.root_id, self.last).await?;
         self.last = records.last().map_or(self.last, |record| record.seq);
-        self.commits = commits;
+        (self.commits, self.next_poll) = (commits, Instant::now() + POLL);
         Ok(records)
     }
 
@@ -112,7 +186,7 @@ impl Follower {
             biased;
             _ = self.head.changed() => {}
             () = self.engine.closed() => return !std::mem::replace(&mut self.is_closing, true),
-            () = tokio::time::sleep(POLL), if self.engine.store().is_shared() => self.commits = None,
+            () = tokio::time::sleep_until(self.next_poll), if self.engine.store().is_shared() => self.commits = None,
         }
         true
     }
@@ -141,10 +215,13 @@ impl Viewer {
 
     /// The next events that are already in the ledger, without waiting for any.
     pub async fn committed(&mut self) -> Result<Vec<ChatEvent>> {
-        let mut events = Vec::new();
+        let (mut events, commits) = (Vec::new(), self.follower.commits);
         for record in self.follower.read().await? {
             self.has_ended |= record.is_root() && matches!(record.event, Event::Ended(_));
             events.extend(self.transcript.push(record));
+        }
+        if commits != self.follower.commits && !self.has_ended {
+            self.follower.feed.ask_for_text();
         }
         Ok(events)
     }

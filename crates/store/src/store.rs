@@ -3,6 +3,8 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+use tokio::sync::mpsc;
+
 use crate::{Error, Query, Result, Tx, postgres, row::Row, sqlite, tx::Transaction};
 
 /// Where the data is kept.
@@ -79,6 +81,14 @@ impl Store {
             Backend::Sqlite(database) => Mark::File { _lock: database.lock()? },
             Backend::Postgres(database) => Mark::Connection(Box::new(database.announce(node).await?)),
         }))
+    }
+
+    /// Opens a channel to the other servers, with what they send on it. That ends if the connection is lost.
+    pub async fn channel(&self, name: &str) -> Result<(postgres::Channel, mpsc::Receiver<String>)> {
+        match &self.0.backend {
+            Backend::Sqlite(_) => Err(Error::Statement("a SQLite file has one server, and no channels".into())),
+            Backend::Postgres(database) => postgres::Channel::open(&database.address, name).await,
+        }
     }
 
     /// Calls `observer` on both sides of every commit. The crash drill stops the process there.

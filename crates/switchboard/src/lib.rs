@@ -21,6 +21,7 @@ mod cli;
 mod drill;
 mod http;
 mod program;
+mod request_driven;
 mod server;
 mod typescript;
 mod upkeep;

@@ -9,6 +9,7 @@ use std::{
 };
 
 use axum::serve::ListenerExt;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use switchboard_channels::{self as channels, Channels, Outbox};
 use switchboard_engine::{Engine, Error, Limits, Node, NodeOptions, Result};
 use switchboard_protocols::{
@@ -31,17 +32,24 @@ use switchboard_workspace::{
     resources::Resources,
     vault::Vault,
 };
-use tokio::{net::TcpListener, task::JoinHandle};
+use tokio::{
+    net::{TcpListener, TcpSocket, lookup_host},
+    task::JoinHandle,
+};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::{
     Switchboard, bundle, http,
+    request_driven::RequestDriven,
     upkeep::{self, Retention},
 };
 
 /// How long open requests get to end, once every run has been handed back.
 const DRAIN: Duration = Duration::from_secs(5);
+
+/// Event streams that one person may have open on one node.
+const STREAMS: usize = 5_000;
 
 /// What goes when a person is deactivated, beside their sessions and tokens. `$1` is their id.
 const ON_DEACTIVATION: &[&str] = &[channels::UNLINK_PERSON, jobs::END_FOR_PERSON, oauth::END_CONNECTIONS];
@@ -58,6 +66,8 @@ pub(crate) struct Server {
     pub(crate) drop_in: http::DropIn,
     pub(crate) mcp: Arc<McpServer>,
     pub(crate) oauth: AuthorizationServer,
+    pub(crate) streams: http::Streams,
+    pub(crate) request_driven: Option<Arc<RequestDriven>>,
     /// The id of the app at `/_agent-native`.
     pub(crate) root_app: String,
     /// `APP_URL`, or else where the server listens.
@@ -112,6 +122,7 @@ pub(crate) fn schemas(own: &[Schema]) -> Vec<Schema> {
 }
 
 pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store, purpose: Purpose) -> Result<Running> {
+    raise_file_limit();
     let listener = listen(&settings, purpose).await?;
     let local_url = local_url(listener.local_addr()?);
     let public_url = public_url(&settings)?.map_or_else(|| local_url.parse(), Ok)?;
@@ -121,9 +132,14 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
     let drop_in = http::DropIn::new(&settings, &client, program.is_dev, listener.local_addr()?)?;
     let models = Arc::new(Models::new(&vault, client.clone()));
     let base_url = public_url.as_str().trim_end_matches('/');
-    let outbox = Outbox::new(&format!("{base_url}/console/chat/"));
+    let request_driven = match purpose {
+        Purpose::Serve => RequestDriven::from_settings(&settings, &[base_url, http::PREFIX].concat(), &client)?,
+        Purpose::Command => None,
+    };
+    let duty = request_driven.as_ref().map(|mode| mode.duty.clone()).unwrap_or_default();
+    let outbox = Outbox::new(&format!("{base_url}/console/chat/"), duty.clone());
     let budgeted = Arc::new(Budgeted { store: store.clone(), models: models.clone() });
-    let engine = Engine::new(store.clone(), budgeted, Arc::new(outbox.clone()), limits(&settings)?);
+    let engine = Engine::new(store.clone(), budgeted, Arc::new(outbox.clone()), limits(&settings)?, duty);
 
     let sign_in = SignIn::new(store.clone(), settings.get("SETUP_TOKEN"));
     let callback = [base_url, http::PREFIX, http::OIDC_CALLBACK].concat();
@@ -191,8 +207,8 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
     let options = NodeOptions {
         url: Some(local_url.clone()),
         only_surface: (purpose == Purpose::Command).then_some(http::CLI_SURFACE),
-        concurrency: positive(&settings, "AGENT_CONCURRENCY")?.map_or(defaults.concurrency, |it| it as usize),
-        lease: seconds(&settings, "NODE_LEASE")?.unwrap_or(defaults.lease),
+        concurrency: settings.count("AGENT_CONCURRENCY")?.unwrap_or(defaults.concurrency),
+        lease: settings.seconds("NODE_LEASE")?.unwrap_or(defaults.lease),
     };
     let node = Node::start(&engine, options).await?;
     let messaging = (purpose == Purpose::Serve).then(|| channels.start(&node));
@@ -201,7 +217,13 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
         tokio::spawn(retention.keep_pruning(engine.clone()));
     }
 
+    if let Some(mode) = &request_driven {
+        tokio::spawn(Arc::clone(mode).keep_summoning());
+    }
+
     let server = Arc::new(Server {
+        streams: http::Streams::new(settings.count("MAX_STREAMS")?.unwrap_or(STREAMS)),
+        request_driven,
         engine,
         apps,
         channels,
@@ -247,7 +269,15 @@ async fn listen(settings: &Settings, purpose: Purpose) -> Result<TcpListener> {
         Purpose::Serve => (settings.get("HOST").unwrap_or("127.0.0.1"), settings.parse("PORT")?.unwrap_or(3000)),
         Purpose::Command => ("127.0.0.1", 0),
     };
-    TcpListener::bind((host, port)).await.map_err(|error| match error.kind() {
+    let bind = async {
+        let address = lookup_host((host, port)).await?.next().ok_or(std::io::ErrorKind::AddrNotAvailable)?;
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        // The usual 128 would have a burst of clients wait a second for their next try.
+        socket.listen(4_096)
+    };
+    bind.await.map_err(|error| match error.kind() {
         std::io::ErrorKind::AddrInUse => {
             Error::conflict(format!("port {port} is in use; stop what has it, or set PORT"))
         }
@@ -273,20 +303,19 @@ pub(crate) fn public_url(settings: &Settings) -> Result<Option<Url>> {
 
 pub(crate) fn limits(settings: &Settings) -> Result<Limits> {
     let defaults = Limits::default();
-    let count = |name, default: usize| Ok::<_, Error>(positive(settings, name)?.map_or(default, |it| it as usize));
     Ok(Limits {
-        steps: count("AGENT_MAX_STEPS", defaults.steps)?,
-        tokens: positive(settings, "AGENT_MAX_TOKENS")?.unwrap_or(defaults.tokens),
-        repeats: count("AGENT_MAX_REPEATS", defaults.repeats)?,
-        depth: count("AGENT_MAX_DEPTH", defaults.depth)?,
-        question_expiry: seconds(settings, "QUESTION_EXPIRY")?.unwrap_or(defaults.question_expiry),
+        steps: settings.count("AGENT_MAX_STEPS")?.unwrap_or(defaults.steps),
+        tokens: settings.count("AGENT_MAX_TOKENS")?.map_or(defaults.tokens, |tokens| tokens as u64),
+        repeats: settings.count("AGENT_MAX_REPEATS")?.unwrap_or(defaults.repeats),
+        depth: settings.count("AGENT_MAX_DEPTH")?.unwrap_or(defaults.depth),
+        queued: settings.count("AGENT_MAX_QUEUED")?.unwrap_or(defaults.queued),
+        question_expiry: settings.seconds("QUESTION_EXPIRY")?.unwrap_or(defaults.question_expiry),
     })
 }
 
-pub(crate) fn positive(settings: &Settings, name: &str) -> Result<Option<u64>> {
-    Ok(settings.parse::<std::num::NonZeroU32>(name)?.map(|number| number.get().into()))
-}
-
-fn seconds(settings: &Settings, name: &str) -> Result<Option<Duration>> {
-    Ok(positive(settings, name)?.map(Duration::from_secs))
+/// Each streaming turn holds two sockets, and a shell's usual limit of 1,024 files would stop at 500.
+fn raise_file_limit() {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let current = current.map(|current| maximum.unwrap_or(u64::MAX).min(1 << 16).max(current));
+    let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
 }

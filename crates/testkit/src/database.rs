@@ -1,7 +1,7 @@
 //! An empty database for each test, of either kind.
 
 use std::{
-    io::{BufRead, BufReader},
+    io::{BufRead, BufReader, Write},
     net::TcpListener,
     process::{Child, Command, Stdio},
     sync::{
@@ -69,22 +69,42 @@ impl Database {
 /// A PostgreSQL server on loopback. It stops, and its files go, when this value or this process does.
 pub struct PostgresServer {
     port: u16,
-    _keeper: Child,
+    keeper: Child,
 }
 
 impl PostgresServer {
     /// Starts one from the PostgreSQL programs on this machine.
     pub fn start() -> Self {
         let port = TcpListener::bind("127.0.0.1:0").and_then(|free| free.local_addr()).expect("a free port").port();
-        let mut keeper = Command::new("sh")
+        let keeper = Command::new("sh")
             .args(["-c", include_str!("postgres.sh"), "postgres.sh", &port.to_string()])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
             .expect("a shell");
-        let ready = BufReader::new(keeper.stdout.take().expect("a pipe")).lines().next();
+        let mut server = Self { port, keeper };
+        server.await_ready();
+        server
+    }
+
+    /// Stops it as a crash would, with no checkpoint and no word to its clients.
+    pub fn stop(&mut self) {
+        self.order("stop");
+    }
+
+    /// Starts it after a stop, on the same port and data.
+    pub fn start_again(&mut self) {
+        self.order("start");
+    }
+
+    fn order(&mut self, order: &str) {
+        writeln!(self.keeper.stdin.as_mut().expect("a pipe"), "{order}").expect("a running keeper");
+        self.await_ready();
+    }
+
+    fn await_ready(&mut self) {
+        let ready = BufReader::new(self.keeper.stdout.as_mut().expect("a pipe")).lines().next();
         assert!(ready.is_some(), "PostgreSQL did not start; ./test installs it");
-        Self { port, _keeper: keeper }
     }
 
     /// The address of one of its databases. `postgres` always exists.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::{Json, Router, http::StatusCode};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::{net::TcpListener, sync::watch};
+use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 /// Takes JSON by POST on a loopback port, records it, and only then answers.
@@ -40,8 +40,7 @@ impl Sink {
             let _ = state.is_held.subscribe().wait_for(|is_held| !is_held).await;
             (status, Json(json!({"id": id})))
         });
-        let listener = TcpListener::bind("127.0.0.1:0").await.expect("a free port");
-        let url = format!("http://{}", listener.local_addr().expect("an address"));
+        let (listener, url) = crate::bind().await;
         let server = tokio::spawn(async { axum::serve(listener, routes).await.expect("a listener") });
         Self { url, shared, _server: AbortOnDropHandle::new(server) }
     }

@@ -5,8 +5,10 @@ use std::{
     fmt::Display,
     fs,
     io::ErrorKind,
+    num::NonZeroU32,
     path::{Path, PathBuf},
     str::FromStr,
+    time::Duration,
 };
 
 use switchboard_engine::{Error, Result};
@@ -71,5 +73,15 @@ impl Settings {
         let parse =
             |text: &str| text.parse().map_err(|error| Error::invalid(format!("{name} cannot be {text:?}: {error}")));
         self.get(name).map(parse).transpose()
+    }
+
+    /// A setting that is a whole number above zero.
+    pub fn count(&self, name: &str) -> Result<Option<usize>> {
+        Ok(self.parse::<NonZeroU32>(name)?.map(|number| number.get() as usize))
+    }
+
+    /// A setting that is a number of seconds above zero.
+    pub fn seconds(&self, name: &str) -> Result<Option<Duration>> {
+        Ok(self.count(name)?.map(|seconds| Duration::from_secs(seconds as u64)))
     }
 }

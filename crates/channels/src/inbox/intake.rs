@@ -1,7 +1,9 @@
 //! The way into the inbox.
 
-use switchboard_engine::text;
-use switchboard_store::{Result, Tx, sql};
+use std::sync::atomic::Ordering;
+
+use switchboard_engine::{Error, Result, text};
+use switchboard_store::{Tx, sql};
 
 use crate::{Channels, notes, platform::Event};
 
@@ -22,7 +24,7 @@ impl Intake {
         }
         let mut tx = self.channels.store().begin().await?;
         self.insert(&mut tx, events).await?;
-        tx.commit().await
+        Ok(tx.commit().await?)
     }
 
     /// The same, and moves a cursor with them.
@@ -30,7 +32,7 @@ impl Intake {
         let mut tx = self.channels.store().begin().await?;
         self.insert(&mut tx, events).await?;
         notes::put(&mut tx, &format!("cursor:{cursor}"), &position.to_string(), notes::YEAR).await?;
-        tx.commit().await
+        Ok(tx.commit().await?)
     }
 
     pub(crate) async fn cursor(&self, cursor: &str) -> Result<Option<u32>> {
@@ -40,6 +42,12 @@ impl Intake {
     }
 
     async fn insert(&self, tx: &mut Tx, events: Vec<Event>) -> Result<()> {
+        if !events.is_empty() && self.channels.0.is_inbox_full.load(Ordering::Relaxed) {
+            return Err(Error::too_many(format!(
+                "{} messages are waiting to be read; send this again later",
+                super::CAPACITY
+            )));
+        }
         for Event { key, lane, album, payload } in events {
             let (key, lane) =
                 (text::one_line(&key, 1_000), format!("{}:{}", self.platform, text::one_line(&lane, 500)));

@@ -10,13 +10,13 @@ mod intake;
 mod reading;
 mod turn;
 
-use std::time::Duration;
+use std::{sync::atomic::Ordering, time::Duration};
 
 use bytes::Bytes;
 pub(crate) use intake::Intake;
 use reading::Reading;
 use serde::Deserialize;
-use switchboard_engine::{Error, Result};
+use switchboard_engine::Result;
 use switchboard_store::sql;
 
 use crate::{
@@ -28,6 +28,9 @@ use crate::{
 
 /// How long an event that cannot be read is tried.
 const PATIENCE: Duration = Duration::from_hours(12);
+
+/// Unread events at which the inbox takes no more. Platforms then keep theirs, and send them again.
+const CAPACITY: i64 = 50_000;
 
 /// Works the inbox.
 pub(crate) struct Reader(pub(crate) Channels);
@@ -44,6 +47,8 @@ struct Row {
 
 impl Queue for Reader {
     async fn lanes(&self, overdue: Option<i64>) -> Result<Vec<String>> {
+        let beyond = sql!("SELECT 1 FROM inbox WHERE due_at IS NOT NULL LIMIT 1 OFFSET $1", CAPACITY - 1);
+        self.0.0.is_inbox_full.store(beyond.optional::<i64>(self.0.store()).await?.is_some(), Ordering::Relaxed);
         let query =
             "SELECT DISTINCT lane FROM inbox WHERE due_at IS NOT NULL AND due_at <= COALESCE({now} - $1, due_at)";
         Ok(sql!(query, overdue).all(self.0.store()).await?)
@@ -66,8 +71,8 @@ impl Queue for Reader {
 impl Reader {
     /// Reads a row, with the rest of its album if it has one.
     async fn read(&self, row: &Row, lane: &str) -> Result<(), Failure> {
-        let (channels, passing) = (&self.0, |error: Error| Failure::Unavailable(error.to_string()));
-        let connection = channels.0.connections.get(&row.platform).await.map_err(passing)?;
+        let channels = &self.0;
+        let connection = channels.0.connections.get(&row.platform).await?;
         let query = match row.album {
             None => sql!("SELECT id, payload FROM inbox WHERE id = $1 AND due_at IS NOT NULL", row.id),
             Some(_) => sql!(
@@ -81,7 +86,7 @@ impl Reader {
             ids.push(id);
             meaning = meaning.and(connection.platform.read(payload).await?);
         }
-        Reading { channels, platform: &*connection.platform, row, ids }.act_on(meaning).await.map_err(passing)
+        Ok(Reading { channels, platform: &*connection.platform, row, ids }.act_on(meaning).await?)
     }
 
     async fn put_off(&self, row: &Row, failure: &Failure) -> Result<()> {

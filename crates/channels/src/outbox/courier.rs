@@ -1,10 +1,10 @@
 //! Sends the outbox. `sending` is durable before a send, so a crash leaves a doubt and never a blind repeat.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::Value;
-use switchboard_engine::{QuestionKind, Result, scrub, text};
+use switchboard_engine::{Error, QuestionKind, Result, scrub, text};
 use switchboard_store::{Json, Name, sql};
 
 use super::State;
@@ -20,8 +20,6 @@ use crate::{
 const PATIENCE: Duration = Duration::from_hours(12);
 /// The time that a send in flight is given to land before it is looked for.
 const SETTLE: Duration = Duration::from_secs(1);
-/// How long a claim is trusted without another look. A node's lease lasts three times as long.
-const FRESH: Duration = Duration::from_secs(2);
 /// How often to look at a row that another node is sending.
 const POLL: Duration = Duration::from_millis(250);
 
@@ -90,13 +88,12 @@ impl Queue for Courier {
         }
         let message = self.message(&row, lane).await?;
         let next = match (connection, row.state) {
-            (Err(error), _) => Some(row.after(row.state.unclaimed(), &Failure::Unavailable(error.to_string()))),
+            (Err(error), _) => Some(row.after(row.state.unclaimed(), &error.into())),
             (Ok(connection), State::Pending) => self.send(&mut row, &connection, &message).await?,
             (Ok(connection), _) => Some(look_for(&row, &connection, &message).await),
         };
-        if let Some(next) = next {
-            self.record(&row, next).await?;
-        }
+        let Some(next) = next else { return Ok(Some(POLL)) };
+        self.record(&row, next).await?;
         Ok(Some(Duration::ZERO))
     }
 }
@@ -121,25 +118,23 @@ impl Courier {
         })
     }
 
-    /// Returns `None` if another node has the row.
+    /// Returns `None` if another node has the row, or this one has no lease to hold it by.
     async fn send(&self, row: &mut Row, connection: &Connection, message: &Outgoing) -> Result<Option<Next>> {
-        let (store, mut checked) = (self.channels.store(), Instant::now());
+        let (store, fence) = (self.channels.store(), self.channels.0.engine.fence());
         let mut tx = store.begin().await?;
         let query = "UPDATE outbox SET state = 'sending', epoch = epoch + 1, node = $3, tried_at = {now}
-                     WHERE id = $1 AND epoch = $2";
+                     WHERE id = $1 AND epoch = $2 AND EXISTS (SELECT 1 FROM nodes WHERE id = $3 AND expires_at > {now})";
         if sql!(query, row.id, row.epoch, self.node).execute(&mut tx).await? == 0 {
             return Ok(None);
         }
         tx.commit().await?;
         row.epoch += 1;
-        // A process that was frozen may have been given up for dead.
-        while std::mem::replace(&mut checked, Instant::now()).elapsed() > FRESH {
+        let confirm = || async {
             let query = "SELECT 1 FROM outbox JOIN nodes ON nodes.id = outbox.node WHERE outbox.id = $1 AND epoch = $2";
-            if sql!(query, row.id, row.epoch).optional::<i64>(store).await?.is_none() {
-                return Ok(None);
-            }
-        }
-        Ok(Some(match connection.platform.send(message).await {
+            let held = sql!(query, row.id, row.epoch).optional::<i64>(store).await?;
+            held.map(drop).ok_or_else(|| Error::conflict("this node was frozen for longer than its lease"))
+        };
+        Ok(Some(match fence.guard(confirm, connection.platform.send(message)).await? {
             Ok(remote_id) => Next::Sent(remote_id),
             Err(failure @ Failure::Unknown(_)) => {
                 Next::Again(State::Checking, failure.pause(row.attempts).max(SETTLE), failure.to_string())

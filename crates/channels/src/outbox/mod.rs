@@ -9,7 +9,7 @@ use async_trait::async_trait;
 pub(crate) use courier::Courier;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use switchboard_engine::{Letter, Mailbox, Question, QuestionKind, Result, new_id, text};
+use switchboard_engine::{Duty, Letter, Mailbox, Question, QuestionKind, Result, new_id, text};
 use switchboard_store::{Json, Name, Tx, sql};
 
 use crate::{
@@ -72,8 +72,8 @@ impl Mailbox for Outbox {
 
 impl Outbox {
     /// `threads_url` and a thread's id make the address at which people see that thread's tables and charts.
-    pub fn new(threads_url: &str) -> Self {
-        Self { threads_url: threads_url.into(), lanes: Lanes::default() }
+    pub fn new(threads_url: &str, duty: Duty) -> Self {
+        Self { threads_url: threads_url.into(), lanes: Lanes::new(duty) }
     }
 
     /// Queues Markdown that belongs to no run.

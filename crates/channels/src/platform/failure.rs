@@ -53,6 +53,12 @@ impl From<serde_json::Error> for Failure {
     }
 }
 
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Unavailable(error.to_string())
+    }
+}
+
 impl From<switchboard_store::Error> for Failure {
     fn from(error: switchboard_store::Error) -> Self {
         Self::Unavailable(error.to_string())

@@ -1,9 +1,11 @@
 //! Who did what, through which surface.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 use switchboard_store::{Tx, sql};
 
-use crate::{Change, Engine, Result, action::Origin, ledger::Outcome, scrub, text};
+use crate::{Change, Engine, Result, action::Origin, cluster::Signal, ledger::Outcome, scrub, text};
 
 const INPUT_BYTES: usize = 2_000;
 
@@ -71,8 +73,11 @@ pub(crate) async fn record_write(
     let entry = AuditEntry { person: &requester.id, surface, app, action, input, outcome, run_id: run_id.as_deref() };
     entry.record(tx).await?;
     if outcome == SUCCEEDED {
-        let (changes, change) = (shared.changes.clone(), Change { app: app.clone(), action: action.into() });
-        tx.after_commit(move || drop(changes.send(change)));
+        let (shared, change) = (Arc::clone(shared), Change { app: app.clone(), action: action.into() });
+        tx.after_commit(move || {
+            shared.peers.tell(|| Signal::Changed(change.clone()));
+            let _ = shared.changes.send(change);
+        });
     }
     Ok(())
 }

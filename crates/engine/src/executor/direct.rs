@@ -17,8 +17,10 @@ use crate::{
     ledger::{self, Event, Input, Outcome, Response, blobs},
     live::Follower,
     new_id,
-    queue::{NewRun, RunKind, keys::RequestKey},
+    queue::{self, NewRun, RunKind, keys::RequestKey},
 };
+
+const ASK_AGAIN: &str = "if it had an idempotency key, send it again with the same key";
 
 /// A call by a person or a program.
 #[derive(Debug)]
@@ -127,13 +129,14 @@ impl Engine {
         }
         tx.commit().await.map_err(|error| match error {
             switchboard_store::Error::Full(_) => Error::unavailable(error),
-            _ => Error::unknown(format!("the call may not have been saved: {error}")),
+            _ => Error::unknown(format!("the call may not have been saved; {ASK_AGAIN}: {error}")),
         })?;
         self.redeem(receipt).await
     }
 
     async fn enqueue_call(&self, tx: &mut switchboard_store::Tx, call: &Admitted) -> Result<String> {
         let (id, name, origin) = (new_id(), call.action.name(), &call.cx.origin);
+        queue::check_room(self, tx, &origin.requester).await?;
         let run = NewRun {
             id: &id,
             kind: RunKind::Call,
@@ -161,7 +164,9 @@ impl Engine {
                 Err(Error::conflict("this call was already made; its result was secret and was not kept"))
             }
             Receipt::Run(id) => self.await_call(&id).await.unwrap_or_else(|cause| {
-                Err(Error::unknown(format!("the call goes on as run {id}, and its outcome is not known yet: {cause}")))
+                Err(Error::unknown(format!(
+                    "the call goes on as run {id}, and its outcome is not known yet; {ASK_AGAIN}: {cause}"
+                )))
             }),
         }
     }

@@ -2,16 +2,20 @@
 //!
 //! Rows are locked in the order thread, run, question.
 
+mod due;
 pub(crate) mod keys;
+mod lease;
 pub(crate) mod node;
 pub(crate) mod restored;
+pub(crate) mod slots;
 pub(crate) mod submit;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use slots::Slot;
 use switchboard_store::{Name, Tx, sql};
 
-use crate::{Audience, Engine, Error, Person, Result, text};
+use crate::{Audience, Engine, Error, Person, Result, cluster::Signal, text};
 
 /// The state of a run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -88,12 +92,15 @@ pub(crate) fn title_of(message: &str) -> String {
 }
 
 impl NewRun<'_> {
+    /// A run that is due, where this node has room for it, is claimed by the same commit.
     pub(crate) async fn insert(&self, engine: &Engine, tx: &mut Tx) -> Result<()> {
         let (thread_id, position) = self.thread.unzip();
-        sql!(
+        let slot = self.is_due.then(|| engine.reserve(self)).flatten();
+        let now = sql!(
             "INSERT INTO runs (id, kind, root_id, turn_id, thread_id, position, title, app, requester, surface, audience,
-                               reply_to, wake_at, created_at)
-             VALUES ($1, $2, $1, $3, $4, $5, $6, $7, $8, $9, $10, $11, CASE WHEN $12 THEN {now} END, {now})",
+                               reply_to, wake_at, created_at, status, node, epoch)
+             VALUES ($1, $2, $1, $3, $4, $5, $6, $7, $8, $9, $10, $11, CASE WHEN $12 THEN {now} END, {now}, $13, $14, $15)
+             RETURNING created_at",
             self.id,
             Name(self.kind),
             self.turn_id,
@@ -105,17 +112,70 @@ impl NewRun<'_> {
             self.surface,
             Name(self.audience),
             self.reply_to,
-            self.is_due
+            self.is_due && slot.is_none(),
+            if slot.is_some() { "running" } else { "queued" },
+            slot.as_ref().map(Slot::node),
+            i64::from(slot.is_some())
         )
-        .execute(tx)
+        .one(&mut *tx)
         .await?;
-        call_node(engine, tx);
+        match slot {
+            Some(slot) => {
+                let run = self.claimed_at(now);
+                tx.after_commit(move || slot.work_on(run));
+            }
+            None if self.is_due => call_node(engine, tx),
+            None => {}
+        }
         Ok(())
+    }
+
+    fn claimed_at(&self, claimed_at: i64) -> Run {
+        Run {
+            id: self.id.into(),
+            kind: self.kind,
+            root_id: self.id.into(),
+            turn_id: self.turn_id.map(Into::into),
+            parent_id: None,
+            thread_id: self.thread.map(|(id, _)| id.into()),
+            position: self.thread.map(|(_, position)| position),
+            app: self.app.into(),
+            requester: self.requester.into(),
+            surface: self.surface.into(),
+            audience: self.audience,
+            reply_to: self.reply_to.map(Into::into),
+            epoch: 1,
+            attempts: 0,
+            interruption: None,
+            stop: false,
+            claimed_at,
+        }
     }
 }
 
+/// Refuses a person who has too many runs waiting for room. That is only counted while this node cannot start one at once.
+pub(crate) async fn check_room(engine: &Engine, tx: &mut Tx, requester: &Person) -> Result<()> {
+    let limit = engine.limits().queued;
+    let query = "SELECT 1 FROM runs WHERE requester = $1 AND wake_at <= {now} LIMIT 1 OFFSET $2";
+    if (engine.0.slots.has_backlog() || !engine.duty().is_on())
+        && sql!(query, requester.id, limit as i64 - 1).optional::<i64>(tx).await?.is_some()
+    {
+        return Err(Error::too_many(format!(
+            "the server is busy, and {limit} of your requests are waiting; try again later"
+        )));
+    }
+    Ok(())
+}
+
 /// Queues a child with its parent's requester, audience and address, and hands it the ledger.
-pub(crate) async fn delegate(tx: &mut Tx, parent_id: &str, child_id: &str, app: &str, message: &str) -> Result<()> {
+pub(crate) async fn delegate(
+    engine: &Engine,
+    tx: &mut Tx,
+    parent_id: &str,
+    child_id: &str,
+    app: &str,
+    message: &str,
+) -> Result<()> {
     sql!(
         "INSERT INTO runs (id, kind, root_id, turn_id, parent_id, thread_id, position, title, app, requester, surface,
                            audience, reply_to, wake_at, created_at)
@@ -132,14 +192,16 @@ pub(crate) async fn delegate(tx: &mut Tx, parent_id: &str, child_id: &str, app: 
     sql!("UPDATE runs SET status = 'waiting', node = NULL, delegating = TRUE WHERE id = $1", parent_id)
         .execute(tx)
         .await?;
+    call_node(engine, tx);
     Ok(())
 }
 
 /// Lets go of a run until `time`, or not at all if it was woken while it ran.
-pub(crate) async fn park(tx: &mut Tx, run_id: &str, time: i64) -> Result<()> {
+pub(crate) async fn park(engine: &Engine, tx: &mut Tx, run_id: &str, time: i64) -> Result<()> {
     let query = "UPDATE runs SET status = 'waiting', node = NULL, wake_at = CASE WHEN woken THEN {now} ELSE $2 END
                  WHERE id = $1";
     sql!(query, run_id, time).execute(tx).await?;
+    call_node(engine, tx);
     Ok(())
 }
 
@@ -155,7 +217,7 @@ pub(crate) struct HandBack {
 
 impl HandBack {
     /// Does nothing if the run has moved on from `epoch`.
-    pub(crate) async fn apply(&self, tx: &mut Tx, run_id: &str, epoch: i64) -> Result<()> {
+    pub(crate) async fn apply(&self, engine: &Engine, tx: &mut Tx, run_id: &str, epoch: i64) -> Result<()> {
         sql!(
             "UPDATE runs SET status = 'queued', node = NULL, epoch = epoch + 1, attempts = attempts + $3,
                  interruption = COALESCE($4, interruption), wake_at = {now} + CASE WHEN woken THEN 0 ELSE $5 END
@@ -168,21 +230,27 @@ impl HandBack {
         )
         .execute(tx)
         .await?;
+        call_node(engine, tx);
         Ok(())
     }
 }
 
 /// Ends a run, and wakes what waited for it: its parent, or the next message in its thread.
-pub(crate) async fn finish(tx: &mut Tx, run: &Run, status: Status, error: Option<&str>) -> Result<()> {
+pub(crate) async fn finish(engine: &Engine, tx: &mut Tx, run: &Run, status: Status, error: Option<&str>) -> Result<()> {
     let query = "UPDATE runs SET status = $2, error = $3, node = NULL, finished_at = {now} WHERE id = $1";
     sql!(query, run.id, Name(status), error.map(|error| text::one_line(error, 1_000))).execute(tx).await?;
-    if let Some(parent_id) = &run.parent_id {
-        sql!("UPDATE runs SET delegating = FALSE, wake_at = {now} WHERE id = $1", parent_id).execute(tx).await?;
+    let woken = if let Some(parent_id) = &run.parent_id {
+        sql!("UPDATE runs SET delegating = FALSE, wake_at = {now} WHERE id = $1", parent_id).execute(tx).await?
     } else if let Some(thread_id) = &run.thread_id {
         let query = "UPDATE runs SET wake_at = {now} WHERE status = 'queued' AND wake_at IS NULL AND id = (
                          SELECT id FROM runs WHERE thread_id = $1 AND finished_at IS NULL AND parent_id IS NULL
                          ORDER BY position LIMIT 1)";
-        sql!(query, thread_id).execute(tx).await?;
+        sql!(query, thread_id).execute(tx).await?
+    } else {
+        0
+    };
+    if woken > 0 {
+        call_node(engine, tx);
     }
     Ok(())
 }
@@ -198,7 +266,7 @@ pub(crate) async fn wake(engine: &Engine, tx: &mut Tx, run_id: &str) -> Result<(
 
 fn call_node(engine: &Engine, tx: &mut Tx) {
     let engine = engine.clone();
-    tx.after_commit(move || engine.0.local.look_for_work());
+    tx.after_commit(move || engine.look_for_work());
 }
 
 impl Engine {
@@ -215,7 +283,10 @@ impl Engine {
             wake(self, tx, id).await?;
         }
         let engine = self.clone();
-        tx.after_commit(move || engine.0.local.stop(&root_id));
+        tx.after_commit(move || {
+            engine.0.slots.stop(&root_id);
+            engine.0.peers.tell(|| Signal::Stop(root_id));
+        });
         Ok(())
     }
 }

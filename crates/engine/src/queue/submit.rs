@@ -163,6 +163,7 @@ impl Engine {
     }
 
     async fn accept(&self, tx: &mut Tx, turn: Turn<'_>, retry: Option<Retry<'_>>) -> Result<Submitted> {
+        super::check_room(self, tx, turn.requester).await?;
         let place = take_place(tx, &turn).await?;
         let mut questions = Vec::new();
         if place.unfinished > 0 && retry.is_none() {

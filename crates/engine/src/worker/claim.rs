@@ -242,8 +242,14 @@ impl Claim {
         Ok(())
     }
 
-    /// The last look at the lease before an effect: the process may have been frozen since its commit.
-    pub(super) async fn confirm(&self) -> Result<()> {
+    /// Runs an effect after a last look at the lease, and looks again whenever the process has been frozen.
+    pub(super) async fn act<T>(&self, effect: impl Future<Output = T>) -> Result<T> {
+        let fence = self.engine().fence();
+        self.confirm().await?;
+        fence.guard(|| self.confirm(), effect).await
+    }
+
+    async fn confirm(&self) -> Result<()> {
         let held = sql!("SELECT 1 FROM runs WHERE id = $1 AND epoch = $2", self.run.id, self.run.epoch);
         held.optional::<i64>(self.engine().store()).await?.map(drop).ok_or_else(lost)
     }

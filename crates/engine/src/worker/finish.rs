@@ -54,7 +54,7 @@ pub(super) async fn finish(claim: &mut Claim, ending: Ending) -> Result<()> {
     }
     claim.write(&mut tx).await?;
     let error = if let Ending::Failed(why) | Ending::Tripped(why) = &ending { Some(why.as_str()) } else { None };
-    queue::finish(&mut tx, run, status, error).await?;
+    queue::finish(claim.engine(), &mut tx, run, status, error).await?;
     if !open_questions.is_empty() {
         question::expire(&mut tx, &run.id, i64::MAX).await?;
     }

@@ -90,7 +90,7 @@ pub(crate) async fn work(engine: &Engine, run: Run, stop: CancellationToken, shu
         };
         // If this fails too, the node's next heartbeat frees the run.
         if let Ok(mut tx) = engine.store().begin().await
-            && hand_back.apply(&mut tx, &run_id, epoch).await.is_ok()
+            && hand_back.apply(engine, &mut tx, &run_id, epoch).await.is_ok()
         {
             let _ = tx.commit().await;
         }
@@ -124,11 +124,11 @@ async fn attempt(claim: &mut Claim, shutdown: CancellationToken) -> crate::Resul
         _ => claim.begin().await?,
     };
     match halt {
-        Halt::Wait(time) => queue::park(&mut tx, &claim.run.id, time).await?,
+        Halt::Wait(time) => queue::park(claim.engine(), &mut tx, &claim.run.id, time).await?,
         Halt::Delegate { call_id, app, message } => {
-            queue::delegate(&mut tx, &claim.run.id, &call_id, &app, &message).await?
+            queue::delegate(claim.engine(), &mut tx, &claim.run.id, &call_id, &app, &message).await?
         }
-        Halt::HandBack(hand_back) => hand_back.apply(&mut tx, &claim.run.id, claim.run.epoch).await?,
+        Halt::HandBack(hand_back) => hand_back.apply(claim.engine(), &mut tx, &claim.run.id, claim.run.epoch).await?,
         Halt::End(_) | Halt::Abandon(_) => unreachable!("both returned above"),
     }
     claim.commit(tx).await
@@ -213,8 +213,10 @@ impl Worker<'_> {
         Ok(())
     }
 
+    /// Between two steps. Going off duty interrupts nothing, so the run is handed back without a cause.
     fn check_signals(&self) -> Flow {
-        self.signalled().now_or_never().map_or(Ok(()), Err)
+        let off_duty = || (!self.claim.engine().duty().is_on()).then(|| Halt::HandBack(HandBack::default()));
+        self.signalled().now_or_never().or_else(off_duty).map_or(Ok(()), Err)
     }
 
     fn signalled(&self) -> impl Future<Output = Halt> + use<> {

@@ -45,8 +45,7 @@ impl Worker<'_> {
                 (None, None) => {
                     self.claim.stage(Event::Started { call: call.id().into(), deadline: Some(deadline) });
                     self.claim.flush().await?;
-                    self.claim.confirm().await?;
-                    match remote.send(&errand).await {
+                    match self.claim.act(remote.send(&errand)).await? {
                         Err(error) if error.is_refusal() => return self.end(call, Outcome::Failed(error.context(app))),
                         sent => sent,
                     }
@@ -87,9 +86,8 @@ impl Worker<'_> {
     async fn send_again(&self, remote: &dyn RemoteAgent, errand: &Errand) -> Flow<crate::Result<Progress>> {
         Ok(match Self::unless_signalled(self.signalled(), remote.deduplicates()).await? {
             Ok(true) => {
-                self.claim.confirm().await?;
                 // Turning this try down says nothing of the first.
-                remote.send(errand).await.map(|progress| match progress {
+                self.claim.act(remote.send(errand)).await?.map(|progress| match progress {
                     Progress::Rejected(why) => {
                         Progress::InDoubt(format!("the request may have arrived, and a second try was refused: {why}"))
                     }

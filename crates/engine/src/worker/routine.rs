@@ -14,6 +14,7 @@ impl Worker<'_> {
     pub(super) async fn follow_routine(&mut self, name: &str) -> Flow<Infallible> {
         let routine = self.claim.engine().routine(name).map_err(Halt::fail)?;
         loop {
+            self.check_signals()?;
             let earlier = self.claim.own_events().filter_map(Event::usage);
             let mut shift = Shift {
                 engine: self.claim.engine().clone(),

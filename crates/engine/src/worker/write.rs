@@ -48,7 +48,6 @@ impl Worker<'_> {
         let deadline = latest_start + call.action.0.timeout.as_millis() as i64;
         self.claim.stage(Event::Started { call: call.id().into(), deadline: Some(deadline) });
         self.claim.flush().await?;
-        self.claim.confirm().await?;
         // That commit may be the first word of a Stop that another node took.
         if self.claim.stop.is_cancelled() && earlier_tries == 0 {
             self.claim
@@ -57,16 +56,20 @@ impl Worker<'_> {
         }
 
         let effect = &call.action.0.effect;
-        if matches!(effect, Effect::Checkable(_)) && self.claim.now() > latest_start {
+        let in_time = async {
+            let is_late = matches!(effect, Effect::Checkable(_)) && self.claim.now() > latest_start;
+            if is_late { None } else { Some(call.run().await) }
+        };
+        let Some(result) = self.claim.act(in_time).await? else {
             return Err(self.interrupted("the call could not start in time to end by its deadline", None));
-        }
+        };
         // The refusal of a repeat says nothing about the try before it, unless a look-up has.
         let may_have_happened = earlier_tries > 0 && !matches!(effect, Effect::Checkable(_));
         let can_recover = match effect {
             Effect::Idempotent => earlier_tries + 1 < limits::ATTEMPTS,
             other => matches!(other, Effect::Checkable(_)),
         };
-        match call.run().await {
+        match result {
             Ok(result) => self.succeed(call, result, None),
             Err(error) if error.is_refusal() && !may_have_happened => {
                 self.claim.stage_outcome(call.id(), Outcome::Failed(error));

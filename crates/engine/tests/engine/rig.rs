@@ -218,7 +218,7 @@ async fn open(database: &Database, model: &FakeModel, options: &Options, letters
     let settings =
         ModelSettings::from_lookup(|name| env.iter().find(|(key, _)| key == name).map(|(_, value)| value.clone()));
     let model = connect(&settings, http().clone()).await.unwrap();
-    Engine::new(store, Arc::new(Only(model)), letters.clone(), options.limits)
+    Engine::new(store, Arc::new(Only(model)), letters.clone(), options.limits, Default::default())
 }
 
 fn events(run_id: &str, viewer: Viewer) -> Events {

@@ -45,7 +45,7 @@ impl Caller {
             sql!("INSERT INTO people (id, email, role, created_at) VALUES ('1', 'a@example.test', 'member', 0)");
         person.execute(&mut tx).await.unwrap();
         tx.commit().await.unwrap();
-        let engine = Engine::new(store, Arc::new(Nobody), Arc::new(Nobody), Limits::default());
+        let engine = Engine::new(store, Arc::new(Nobody), Arc::new(Nobody), Limits::default(), Default::default());
         engine.install(App::new("app").with_actions(catalog.actions));
         Self { _node: Node::start(&engine, NodeOptions::default()).await.unwrap(), engine, _data: data }
     }

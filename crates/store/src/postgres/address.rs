@@ -46,6 +46,11 @@ impl Address {
         if config.get_connect_timeout().is_none() {
             config.connect_timeout(Duration::from_secs(5));
         }
+        // A server that has vanished, as in a failover, is given up on in seconds and not in the system's hours.
+        if config.get_tcp_user_timeout().is_none() {
+            config.tcp_user_timeout(Duration::from_secs(15));
+            config.keepalives_idle(Duration::from_secs(5)).keepalives_interval(Duration::from_secs(5));
+        }
 
         let tls = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
         let tls = tls.with_safe_default_protocol_versions().map_err(invalid)?;

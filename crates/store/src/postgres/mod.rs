@@ -1,11 +1,13 @@
 //! PostgreSQL, which groups commits by itself.
 
 mod address;
+mod channel;
 mod codec;
 
 use std::{sync::Arc, time::Duration};
 
 pub use address::Address;
+pub use channel::Channel;
 use deadpool_postgres::{Manager, Object, Pool, PoolError, Runtime};
 use futures::TryStreamExt;
 use tokio_postgres::{Client, error::SqlState};
@@ -24,7 +26,7 @@ const WAIT_FOR_CONNECTION: Duration = Duration::from_secs(10);
 const SESSION_OPTIONS: &str = "-c idle_in_transaction_session_timeout=6s -c statement_timeout=60s";
 
 pub(crate) struct Database {
-    address: Address,
+    pub(crate) address: Address,
     pool: Pool,
     translations: Translations,
 }
@@ -65,7 +67,8 @@ impl Database {
 
     pub(crate) async fn announce(&self, node: i64) -> Result<Session> {
         let client = self.address.connect().await?;
-        client.execute("SELECT pg_advisory_lock($1)", &[&node]).await?;
+        // After a cut connection, this node's own earlier session may hold the lock for a while yet.
+        client.execute("SELECT pg_try_advisory_lock($1)", &[&node]).await?;
         Ok(Session(client))
     }
 

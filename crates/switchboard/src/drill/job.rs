@@ -2,15 +2,18 @@
 
 use std::time::{Duration, Instant};
 
-use reqwest::{Method, StatusCode};
+use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use switchboard_engine::new_id;
 use switchboard_testkit::client::Client;
+use tokio::time::timeout;
 
 use super::world::{SLACK_USER, World};
 
 const POLL: Duration = Duration::from_millis(5);
+/// How long a node is given to answer, as Slack gives it.
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A kind of action, and a way to ask for it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -78,7 +81,8 @@ pub(super) struct Job {
 pub(super) struct Person<'a> {
     pub(super) world: &'a World,
     pub(super) client: &'a Client,
-    pub(super) url: &'a str,
+    /// Each request goes to any one of these nodes.
+    pub(super) urls: &'a [String],
 }
 
 impl Job {
@@ -119,7 +123,7 @@ impl Job {
         let mut event = slack.mention(SLACK_USER, &channel, None, &self.message());
         let thread = event["event"]["ts"].as_str().unwrap_or_default().to_owned();
         for seen in 0.. {
-            while !slack.try_send(person.url, &event).await {
+            while timeout(TIMEOUT, slack.try_send(person.url(), &event)).await != Ok(true) {
                 tokio::time::sleep(POLL).await;
             }
             let post = loop {
@@ -145,7 +149,7 @@ impl Job {
         let (mut answered, mut stream) = (Vec::new(), None);
         loop {
             if stream.is_none() {
-                stream = person.client.request(Method::POST, "/agent-chat").json(&body).send().await.ok();
+                stream = person.request(Method::POST, "/agent-chat").json(&body).send().await.ok();
             }
             let (_, thread): (_, Value) =
                 person.insist(Method::GET, &format!("/agent-chat/threads/{}", self.id), &json!({})).await;
@@ -162,7 +166,7 @@ impl Job {
             }
             if events.iter().any(|event| event["text"] == self.answer()) {
                 // Once more, as a client does that never heard the end.
-                let _ = person.client.request(Method::POST, "/agent-chat").json(&body).send().await;
+                let _ = person.request(Method::POST, "/agent-chat").json(&body).send().await;
                 return;
             }
             tokio::time::sleep(POLL).await;
@@ -173,9 +177,8 @@ impl Job {
     async fn by_direct_call(&mut self, person: Person<'_>) {
         loop {
             let client = &person.client.with_header("idempotency-key", new_id());
-            let sent = Person { client, ..person }
-                .insist::<Value>(Method::POST, "/actions/undeclared", &json!({"job": self.id}))
-                .await;
+            let sent =
+                Person { client, ..person }.insist(Method::POST, "/actions/undeclared", &json!({"job": self.id})).await;
             if sent.0.is_success() || self.has_happened(person.world) {
                 return;
             }
@@ -185,17 +188,29 @@ impl Job {
 
 impl Person<'_> {
     pub(super) async fn call<T: DeserializeOwned>(self, action: &str, input: &Value) -> T {
-        self.insist(Method::POST, &format!("/actions/{action}"), input).await.1
+        let (status, body) = self.insist(Method::POST, &format!("/actions/{action}"), input).await;
+        T::deserialize(&body).unwrap_or_else(|_| panic!("{action} answered {status}: {body}"))
     }
 
-    async fn insist<T: DeserializeOwned>(self, method: Method, path: &str, body: &Value) -> (StatusCode, T) {
+    /// Sends the same request until a node says how it ended.
+    async fn insist(self, method: Method, path: &str, body: &Value) -> (StatusCode, Value) {
         loop {
-            if let Ok(response) = self.client.request(method.clone(), path).json(body).send().await
-                && let (status, Ok(body)) = (response.status(), response.json().await)
+            if let Ok(response) = self.request(method.clone(), path).json(body).send().await
+                && let (status, Ok(body)) = (response.status(), response.json::<Value>().await)
+                && status != StatusCode::SERVICE_UNAVAILABLE
+                && !body["error"].as_str().is_some_and(|error| error.contains("send it again with the same key"))
             {
                 return (status, body);
             }
             tokio::time::sleep(POLL).await;
         }
+    }
+
+    fn request(self, method: Method, path: &str) -> RequestBuilder {
+        self.client.at(self.url()).request(method, path).timeout(TIMEOUT)
+    }
+
+    fn url(&self) -> &str {
+        &self.urls[fastrand::usize(..self.urls.len())]
     }
 }

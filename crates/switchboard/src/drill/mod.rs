@@ -4,6 +4,7 @@
 //! service that counts effects, Slack, and a person who answers questions truthfully. So each job must end with exactly
 //! one effect and one reply.
 
+mod cluster;
 mod job;
 mod report;
 mod stage;
@@ -13,6 +14,7 @@ mod world;
 use std::{process::ExitCode, time::Duration};
 
 use clap::Args;
+use cluster::Cluster;
 use job::Scenario;
 use report::Report;
 use stage::{Fault, Stage};
@@ -22,12 +24,14 @@ use switchboard_testkit::database::PostgresServer;
 
 /// Crashes at random moments, when their number is not given.
 const RANDOM_CRASHES: usize = 50;
-/// Jobs that are under way together for those.
+/// The same, with several nodes.
+const CLUSTER_FAULTS: usize = 20;
+/// Jobs that are under way together for those, on each node.
 const CROWD: usize = 5;
 
 #[derive(Args)]
 pub(crate) struct Drill {
-    /// How many times to kill the server [default: at every boundary, and at 50 random moments]
+    /// How many times to kill the server [default: at every boundary, and at 50 random moments; with --nodes, 20]
     #[arg(long)]
     crashes: Option<usize>,
     /// Chooses the boundaries and the moments [default: a random one]
@@ -36,6 +40,9 @@ pub(crate) struct Drill {
     /// Use PostgreSQL: a scratch schema at URL, or without one a scratch server made with this machine's `initdb`
     #[arg(long, value_name = "URL")]
     postgres: Option<Option<String>>,
+    /// Put this many nodes under load, then kill them, freeze them, and restart a scratch database
+    #[arg(long, requires = "postgres", value_parser = clap::value_parser!(u8).range(2..=9))]
+    nodes: Option<u8>,
 }
 
 impl Drill {
@@ -43,20 +50,28 @@ impl Drill {
         let seed = self.seed.unwrap_or_else(|| fastrand::u32(..).into());
         let report = match &self.postgres {
             None => self.run_on(None, seed).await?,
-            Some(None) => self.run_in_scratch_schema(&PostgresServer::start().url("postgres"), seed).await?,
-            Some(Some(url)) => self.run_in_scratch_schema(url, seed).await?,
+            Some(None) => {
+                let mut scratch = PostgresServer::start();
+                self.run_on_postgres(&scratch.url("postgres"), Some(&mut scratch), seed).await?
+            }
+            Some(Some(url)) => self.run_on_postgres(url, None, seed).await?,
         };
         let database = if self.postgres.is_some() { "PostgreSQL" } else { "SQLite" };
-        println!("Crash drill on {database}, seed {seed}\n\n{report}");
+        let nodes = self.nodes.map(|nodes| format!(" with {nodes} nodes")).unwrap_or_default();
+        println!("Crash drill on {database}{nodes}, seed {seed}\n\n{report}");
         Ok(if report.has_passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 
-    async fn run_in_scratch_schema(&self, url: &str, seed: u64) -> Result<Report> {
-        let (client, schema) = (Address::parse(url)?.connect().await?, format!("drill_{}", new_id()));
-        client.batch_execute(&format!("CREATE SCHEMA {schema}")).await?;
-        let separator = if url.contains('?') { '&' } else { '?' };
-        let report = self.run_on(Some(&format!("{url}{separator}options=-csearch_path%3D{schema}")), seed).await;
-        client.batch_execute(&format!("DROP SCHEMA {schema} CASCADE")).await?;
+    async fn run_on_postgres(&self, url: &str, scratch: Option<&mut PostgresServer>, seed: u64) -> Result<Report> {
+        let (address, schema) = (Address::parse(url)?, format!("drill_{}", new_id()));
+        address.connect().await?.batch_execute(&format!("CREATE SCHEMA {schema}")).await?;
+        let url = format!("{url}{}options=-csearch_path%3D{schema}", if url.contains('?') { '&' } else { '?' });
+        let report = async {
+            let Some(nodes) = self.nodes else { return self.run_on(Some(&url), seed).await };
+            Cluster::start(nodes.into(), &url, scratch, seed).await?.drill(self.crashes.unwrap_or(CLUSTER_FAULTS)).await
+        };
+        let report = report.await;
+        address.connect().await?.batch_execute(&format!("DROP SCHEMA {schema} CASCADE")).await?;
         report
     }
 

@@ -19,9 +19,9 @@ use super::{
 };
 
 /// A job that has no answer by then is stuck.
-const STUCK_AFTER: Duration = Duration::from_secs(30);
+pub(super) const STUCK_AFTER: Duration = Duration::from_secs(30);
 /// How long a worker that has lost its lease is given to do harm.
-const ZOMBIE_TIME: Duration = Duration::from_secs(1);
+pub(super) const ZOMBIE_TIME: Duration = Duration::from_secs(1);
 
 pub(super) enum Fault {
     None,
@@ -49,16 +49,15 @@ pub(super) struct Stage {
 
 impl Stage {
     pub(super) async fn set_up(database_url: Option<&str>) -> Result<Self> {
-        let world = World::start().await?;
-        let server = Server::new(std::env::current_exe()?).with_arguments(&[subject::COMMAND]).with_env(world.env());
-        let mut server = server.with_env(database_url.map(|url| ("DATABASE_URL", url)));
+        let world = World::start().await;
+        let mut server = subject_in(&world, database_url)?;
         start(&mut server).await?;
         Ok(Self { report: Report::default(), world, client: server.owner().await, server })
     }
 
     pub(super) async fn round(&mut self, name: &'static str, scenarios: &[Scenario], fault: Fault) -> Result<Round> {
-        let url = self.server.url().to_owned();
-        let person = Person { world: &self.world, client: &self.client, url: &url };
+        let urls = [self.server.url().to_owned()];
+        let person = Person { world: &self.world, client: &self.client, urls: &urls };
         let mut jobs: Vec<_> = scenarios.iter().map(|&scenario| Job::new(scenario)).collect();
         let boundary = if let Fault::CrashAtBoundary(number) = fault { Some(number) } else { None };
         person.call::<Value>("arm", &json!({"boundary": boundary})).await;
@@ -98,7 +97,13 @@ impl Stage {
     }
 }
 
-async fn start(server: &mut Server) -> Result<()> {
+/// The drill's server, not yet started.
+pub(super) fn subject_in(world: &World, database_url: Option<&str>) -> Result<Server> {
+    let server = Server::new(std::env::current_exe()?).with_arguments(&[subject::COMMAND]).with_env(world.env());
+    Ok(server.with_env(database_url.map(|url| ("DATABASE_URL", url))))
+}
+
+pub(super) async fn start(server: &mut Server) -> Result<()> {
     // For a moment, a client's own end of a connection may have the port.
     for _ in 0..3 {
         if server.try_start().await {
@@ -124,20 +129,22 @@ async fn play(person: Person<'_>, jobs: &mut [Job], loses_lease: bool) -> (Vec<I
         sleep(ZOMBIE_TIME).await;
     }
 
-    let inspect = async |job: &Job| {
-        let deadline = job.answered_at.map(|_| Instant::now() + STUCK_AFTER);
-        loop {
-            let inspection: Inspection = person.call("inspect", &json!({"job": job.id})).await;
-            if inspection.pending == 0 || deadline.is_none_or(|deadline| deadline < Instant::now()) {
-                return inspection;
-            }
-            sleep(Duration::from_millis(5)).await;
-        }
-    };
-    (join_all(jobs.iter().map(inspect)).await, person.call("arm", &json!({})).await)
+    (join_all(jobs.iter().map(|job| inspect(person, job))).await, person.call("arm", &json!({})).await)
 }
 
-fn count(tally: &mut Tally, job: &Job, inspection: &Inspection, world: &World, crashed_at: &[Instant]) {
+/// What the database says of a job, once the server has fallen quiet.
+pub(super) async fn inspect(person: Person<'_>, job: &Job) -> Inspection {
+    let deadline = job.answered_at.map(|_| Instant::now() + STUCK_AFTER);
+    loop {
+        let inspection: Inspection = person.call("inspect", &json!({"job": job.id})).await;
+        if inspection.pending == 0 || deadline.is_none_or(|deadline| deadline < Instant::now()) {
+            return inspection;
+        }
+        sleep(Duration::from_millis(5)).await;
+    }
+}
+
+pub(super) fn count(tally: &mut Tally, job: &Job, inspection: &Inspection, world: &World, crashed_at: &[Instant]) {
     let (effects, expected) = (world.effects_of(&job.id) + inspection.rows, job.scenario.effects());
     tally.effects_repeated += effects.saturating_sub(expected);
     tally.effects_lost += expected.saturating_sub(effects);

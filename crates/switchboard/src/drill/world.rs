@@ -6,13 +6,11 @@ use axum::{Json, Router, extract::State, routing::post};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
-use switchboard_engine::Result;
 use switchboard_testkit::{
     model::{FakeModel, Gate, Reply, Request},
     platform::slack::FakeSlack,
     server::OWNER,
 };
-use tokio::net::TcpListener;
 
 use super::subject::SERVICE_URL;
 
@@ -35,7 +33,7 @@ struct Effect {
 }
 
 impl World {
-    pub(super) async fn start() -> Result<Self> {
+    pub(super) async fn start() -> Self {
         let slack = FakeSlack::start().await;
         slack.add_user(SLACK_USER, OWNER);
 
@@ -45,12 +43,11 @@ impl World {
             FakeModel::start(move |request| gates.lock().take().iter().fold(respond(request), Reply::hold)).await;
 
         let effects = Arc::<Mutex<Vec<Effect>>>::default();
-        let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let service_url = format!("http://{}", listener.local_addr()?);
+        let (listener, service_url) = switchboard_testkit::bind().await;
         let service =
             Router::new().route("/act", post(act)).route("/find", post(find)).with_state(Arc::clone(&effects));
         tokio::spawn(axum::serve(listener, service).into_future());
-        Ok(Self { slack, model: model.without_recording(), service_url, effects, next_gate })
+        Self { slack, model: model.without_recording(), service_url, effects, next_gate }
     }
 
     pub(super) fn env(&self) -> Vec<(String, String)> {

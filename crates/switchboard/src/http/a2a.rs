@@ -11,7 +11,7 @@ use axum::{
 };
 use bytes::Bytes;
 use serde_json::{Value, json};
-use switchboard_engine::{App, Error};
+use switchboard_engine::Error;
 use switchboard_protocols::a2a::{self, A2aServer, CARD_PATH, Reply};
 use switchboard_workspace::apps::peers::JWKS_PATH;
 
@@ -36,7 +36,7 @@ pub(super) fn documents() -> Routes {
 
 async fn card(server: &Server, id: &str) -> HttpResult<Json<Value>> {
     // The engine's own refusal lists the apps, and this caller has not signed in.
-    let app = server.engine.started_app(id).await.ok().filter(|app| is_served_here(app));
+    let app = server.engine.started_app(id).await.ok().filter(|app| app.is_served_here());
     let app = app.ok_or_else(|| Error::not_found(format!("there is no app {id:?}")))?;
     Ok(Json(a2a::describe(&app, &server.apps.peers().address(id))))
 }
@@ -45,6 +45,7 @@ async fn answer(server: State, InApp(app): InApp, headers: HeaderMap, body: Byte
     let reply = async {
         let peers = server.apps.peers();
         let caller = Arc::new(peers.authenticate(app.id(), token(&headers)?).await?);
+        let ticket = server.streams.admit(&caller.person)?;
         let console = format!("{}/console/approvals", server.public_url.as_str().trim_end_matches('/'));
         let agent = A2aServer {
             engine: server.engine.clone(),
@@ -53,11 +54,12 @@ async fn answer(server: State, InApp(app): InApp, headers: HeaderMap, body: Byte
             console,
             caller,
         };
-        HttpResult::Ok(agent.answer(headers.get("a2a-version").and_then(|version| version.to_str().ok()), &body).await)
+        let version = headers.get("a2a-version").and_then(|version| version.to_str().ok());
+        HttpResult::Ok((agent.answer(version, &body).await, ticket))
     };
     match reply.await {
-        Ok(Reply::One(response)) => Json(response).into_response(),
-        Ok(Reply::Stream(batches)) => sse::respond(batches),
+        Ok((Reply::One(response), _)) => Json(response).into_response(),
+        Ok((Reply::Stream(batches), ticket)) => sse::respond(ticket, batches),
         Err(refusal) => {
             let mut response = refusal.into_response();
             if response.status() == StatusCode::UNAUTHORIZED {
@@ -71,11 +73,6 @@ async fn answer(server: State, InApp(app): InApp, headers: HeaderMap, body: Byte
 async fn receive_secrets(server: State, InApp(app): InApp, headers: HeaderMap, body: Bytes) -> HttpResult<Json<Value>> {
     server.apps.peers().receive_secrets(app.id(), token(&headers)?, &body).await?;
     Ok(Json(json!({})))
-}
-
-/// A neighbour's app has its card in its own process.
-fn is_served_here(app: &App) -> bool {
-    !app.remote().is_some_and(|remote| remote.shares_queue())
 }
 
 fn token(headers: &HeaderMap) -> Result<&str, Error> {

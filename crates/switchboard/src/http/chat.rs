@@ -15,6 +15,7 @@ use super::{
     caller::Caller,
     drop_in::BrowserTab,
     extract::{Body, Id, InApp, Query},
+    overload::Ticket,
     sse,
 };
 
@@ -56,6 +57,7 @@ async fn send(
         let latest = Paging { limit: Some(1), cursor: None };
         server.engine.thread(&caller.person, id, &latest).await.map_err(|_| unusable)?;
     }
+    let ticket = server.streams.admit(&caller.person)?;
     let tab = browser_tab.of(&caller);
     let context = tab.add_to_context(server.engine.store(), body.context).await?;
     let surface = caller.surface("chat");
@@ -74,7 +76,7 @@ async fn send(
         tab.follow_thread(&mut tx, &submitted.thread_id).await?;
     }
     tx.commit().await?;
-    let events = stream_of(server.engine.follow(&submitted));
+    let events = stream_of(ticket, server.engine.follow(&submitted));
     Ok(([("x-run-id", submitted.run_id), ("x-thread-id", submitted.thread_id)], events))
 }
 
@@ -93,15 +95,19 @@ struct Position {
 }
 
 async fn events(server: State, caller: Caller, Id { id }: Id, Query(from): Query<Position>) -> HttpResult<Response> {
-    Ok(stream_of(server.engine.watch(&caller.person, &id, from.after.try_into().unwrap_or(i64::MAX)).await?))
+    let ticket = server.streams.admit(&caller.person)?;
+    Ok(stream_of(ticket, server.engine.watch(&caller.person, &id, from.after.try_into().unwrap_or(i64::MAX)).await?))
 }
 
 /// If the ledger cannot be read the stream ends without `done`, and the client reconnects.
-fn stream_of(viewer: Viewer) -> Response {
-    sse::respond(stream::unfold(viewer, async |mut viewer| {
-        let events = viewer.next().await.inspect_err(|error| tracing::warn!(%error, "cannot follow a run"));
-        Some((events.ok()??, viewer))
-    }))
+fn stream_of(ticket: Ticket, viewer: Viewer) -> Response {
+    sse::respond(
+        ticket,
+        stream::unfold(viewer, async |mut viewer| {
+            let events = viewer.next().await.inspect_err(|error| tracing::warn!(%error, "cannot follow a run"));
+            Some((events.ok()??, viewer))
+        }),
+    )
 }
 
 async fn abort(server: State, caller: Caller, InApp(app): InApp, Id { id }: Id) -> HttpResult<Response> {

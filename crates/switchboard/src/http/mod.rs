@@ -14,6 +14,8 @@ mod integrations;
 mod mcp;
 mod oauth;
 mod oidc;
+mod overload;
+mod process_task;
 mod sse;
 
 use std::sync::Arc;
@@ -29,6 +31,7 @@ pub(crate) use console::mcp_view_script;
 pub(crate) use drop_in::DropIn;
 use error::HttpError;
 pub(crate) use oidc::CALLBACK as OIDC_CALLBACK;
+pub(crate) use overload::Streams;
 use serde_json::json;
 
 use crate::server::Server;
@@ -53,6 +56,7 @@ pub(crate) fn router(server: Arc<Server>) -> Router {
         .merge(chat::routes())
         .merge(drop_in::routes())
         .merge(mcp::routes())
+        .merge(process_task::routes())
         .merge(integrations::routes());
     let routes = Routes::new()
         .merge(console::routes())
@@ -67,7 +71,9 @@ pub(crate) fn router(server: Arc<Server>) -> Router {
             let page = if method.is_safe() { app_ui::serve(&server, &uri).await } else { None };
             page.ok_or_else(|| HttpError::new(StatusCode::NOT_FOUND, format!("there is no route {}", uri.path())))
         })
-        .layer(DefaultBodyLimit::max(BODY_BYTES));
+        .layer(DefaultBodyLimit::max(BODY_BYTES))
+        .layer(axum::middleware::from_fn(overload::admit_body));
+    let routes = process_task::summon_before_answering(&server, routes);
     let router = server.drop_in.origins.allow_on(routes).with_state(server);
     // The access test finds every route here.
     tracing::trace!("routes: {router:?}");

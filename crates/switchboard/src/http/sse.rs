@@ -11,17 +11,19 @@ use bytes::Bytes;
 use futures::{Stream, StreamExt, stream};
 use serde::Serialize;
 
+use super::overload::Ticket;
+
 /// Proxies close a connection that is silent for long.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
 /// Sends each batch of events in one write, each event as one `data:` line.
-pub(super) fn respond<T: Serialize>(batches: impl Stream<Item = Vec<T>> + Send + 'static) -> Response {
-    let chunks = stream::unfold(Box::pin(batches), async |mut batches| {
+pub(super) fn respond<T: Serialize>(ticket: Ticket, batches: impl Stream<Item = Vec<T>> + Send + 'static) -> Response {
+    let chunks = stream::unfold((Box::pin(batches), ticket), async |(mut batches, ticket)| {
         let chunk = match tokio::time::timeout(KEEP_ALIVE, batches.next()).await {
             Ok(batch) => encode(&batch?),
             Err(_silence) => Bytes::from_static(b":\n\n"),
         };
-        Some((Ok::<_, Infallible>(chunk), batches))
+        Some((Ok::<_, Infallible>(chunk), (batches, ticket)))
     });
     let headers = [
         (header::CONTENT_TYPE, "text/event-stream"),

@@ -14,10 +14,10 @@ use crate::{
 };
 
 /// Due once in four years, so that only a test makes it fire.
-const JOB: &str = "---\nschedule: 0 9 29 2 *\ntimezone: Europe/Oslo\n---\nWrite the digest";
+pub(crate) const JOB: &str = "---\nschedule: 0 9 29 2 *\ntimezone: Europe/Oslo\n---\nWrite the digest";
 
 /// Puts the next firing years in the past, as after a long downtime.
-async fn fall_due(database: &Database) {
+pub(crate) async fn fall_due(database: &Database) {
     let store = Store::open(&Location::parse(database.url(), "".as_ref()).unwrap()).await.unwrap();
     let mut tx = store.begin().await.unwrap();
     sql!("UPDATE jobs SET next_at = 1 WHERE next_at IS NOT NULL").execute(&mut tx).await.unwrap();

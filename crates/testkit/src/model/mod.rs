@@ -32,7 +32,6 @@ use parking_lot::Mutex;
 pub use reply::Reply;
 pub use request::{Call, Message, Part, Request, Role, Tool, ToolResult};
 use server::Server;
-use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 pub use wire::Wire;
 
@@ -49,8 +48,7 @@ impl FakeModel {
 
     /// Answers each request with `respond`. A function of the request alone gives the same answer after a restart.
     pub async fn start(respond: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.expect("a free loopback port");
-        let url = format!("http://{}", listener.local_addr().expect("a bound address"));
+        let (listener, url) = crate::bind().await;
         let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
         let server = Arc::new(Server::new(Box::new(respond)));
         let (shutdown, dropped) = oneshot::channel();

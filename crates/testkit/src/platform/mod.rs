@@ -32,6 +32,8 @@ use sha2::Sha256;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::bind;
+
 /// Where a server takes a platform's webhooks.
 pub fn webhook_url(server_url: &str, platform: &str) -> String {
     format!("{server_url}/_agent-native/integrations/{platform}/webhook")
@@ -66,13 +68,6 @@ fn string(value: &Value) -> String {
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
-}
-
-/// A free loopback port, and its URL.
-async fn bind() -> (TcpListener, String) {
-    let listener = TcpListener::bind("127.0.0.1:0").await.expect("a free loopback port");
-    let url = format!("http://{}", listener.local_addr().expect("an address"));
-    (listener, url)
 }
 
 /// Like a real service, it finishes a request whose caller has died.

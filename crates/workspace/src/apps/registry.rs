@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use parking_lot::Mutex;
-use switchboard_engine::{Action, App, Engine, Readiness, RemoteAgent, text};
+use switchboard_engine::{Action, App, Engine, Readiness, text};
 
 use super::{DISPATCH, check_id, dispatch};
 
@@ -120,7 +120,7 @@ impl Registry {
 
     /// The apps whose runs this process works on, and so signs for.
     pub(super) fn signing_apps(&self) -> Vec<Arc<App>> {
-        self.engine.apps().into_iter().filter(|app| !app.remote().is_some_and(RemoteAgent::shares_queue)).collect()
+        self.engine.apps().into_iter().filter(|app| app.is_served_here()).collect()
     }
 
     fn change(&self, id: &str, change: impl FnOnce(&mut Slot)) {

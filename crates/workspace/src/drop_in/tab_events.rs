@@ -6,17 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use switchboard_engine::{Change, Engine, Result};
 use switchboard_store::sql;
-use tokio::{
-    sync::broadcast::{Receiver, error::TryRecvError},
-    time::{Interval, MissedTickBehavior},
-};
+use tokio::sync::broadcast::{Receiver, error::TryRecvError};
 
 use super::screen::Tab;
 
 /// However fast things change, a tab hears of it at most this often.
 const PACE: Duration = Duration::from_millis(100);
-/// How often to look for what other nodes did.
-const POLL: Duration = Duration::from_secs(1);
 
 /// One event of `GET /events`.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
@@ -64,39 +59,29 @@ pub struct TabEvents {
     tab: Tab,
     writes: Receiver<Change>,
     activity: Receiver<Arc<str>>,
-    poll: Interval,
     threads: HashSet<Glance>,
-    /// The newest write in the audit log, and whether it was news at the last poll.
-    last_write: (i64, bool),
     is_new: bool,
 }
 
 impl TabEvents {
     /// Whatever commits after this returns will be reported.
     pub async fn open(engine: &Engine, app: &str, tab: Tab) -> Result<Self> {
-        let mut poll = tokio::time::interval(POLL);
-        poll.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut events = Self {
             engine: engine.clone(),
             app: app.into(),
             tab,
             writes: engine.changes(),
             activity: engine.activity(),
-            poll,
             threads: HashSet::new(),
-            last_write: (0, false),
             is_new: true,
         };
         events.threads = events.glance().await?;
-        if engine.store().is_shared() {
-            events.last_write = (events.newest_write().await?, false);
-        }
         Ok(events)
     }
 
     /// Waits for a sign of change, and returns what it came to, which may be nothing. After `patience` it returns anyway.
     pub async fn next(&mut self, patience: Duration) -> Result<Vec<TabEvent>> {
-        let (mut written, mut active, mut polled) = (false, std::mem::take(&mut self.is_new), false);
+        let (mut written, mut active) = (false, std::mem::take(&mut self.is_new));
         if !active {
             tokio::time::sleep(PACE).await;
             let person = self.tab.person.as_str();
@@ -104,21 +89,15 @@ impl TabEvents {
             tokio::select! {
                 _ = self.writes.recv() => written = true,
                 () = own_activity => active = true,
-                _ = self.poll.tick(), if self.engine.store().is_shared() => polled = true,
-                () = tokio::time::sleep(patience) => {}
+                // Another node's signal may have been lost.
+                () = tokio::time::sleep(patience) => active = self.engine.store().is_shared(),
             }
         }
         written |= drain(&mut self.writes, |_| true);
         active |= drain(&mut self.activity, |id| **id == *self.tab.person);
-        if polled {
-            // Ids are not committed in order, so a write is reported once more for any that it overtook.
-            let (newest, (seen, was_news)) = (self.newest_write().await?, self.last_write);
-            self.last_write = (newest.max(seen), newest > seen);
-            written |= newest > seen || was_news;
-        }
 
         let mut events = Vec::from_iter(written.then_some(TabEvent::Changed));
-        if active || polled {
+        if active {
             let threads = self.glance().await?;
             let changed: HashSet<_> = threads.symmetric_difference(&self.threads).map(|it| it.id.clone()).collect();
             events.extend(changed.into_iter().map(|id| TabEvent::Thread { id }));
@@ -134,18 +113,6 @@ impl TabEvents {
                          (SELECT COUNT(*) FROM questions WHERE thread_id = t.id AND answer IS NULL)
                      FROM threads t WHERE owner = $1 AND app = $2 ORDER BY updated_at DESC, id DESC LIMIT 30";
         Ok(sql!(query, self.tab.person, self.app).all(self.engine.store()).await?.into_iter().collect())
-    }
-
-    /// An audited read does not count, or a query that makes one would refresh itself for ever.
-    async fn newest_write(&self) -> Result<i64> {
-        let query =
-            "SELECT app, action, MAX(id) FROM (SELECT id, app, action, outcome FROM audit ORDER BY id DESC LIMIT 100) a
-                     WHERE outcome = 'succeeded' GROUP BY app, action";
-        let rows: Vec<(String, String, i64)> = sql!(query).all(self.engine.store()).await?;
-        let is_write = |app: &str, action: &str| {
-            self.engine.app(app).is_ok_and(|app| app.action(action).is_ok_and(|action| !action.is_read()))
-        };
-        Ok(rows.iter().filter(|(app, action, _)| is_write(app, action)).map(|(.., id)| *id).max().unwrap_or(0))
     }
 }
 

@@ -49,6 +49,12 @@ pub async fn keep_firing(engine: Engine, resources: Resources) {
     }
 }
 
+/// Fires every job that is due now.
+pub async fn fire_due(engine: &Engine) -> Result<()> {
+    while fire_next(engine).await?.is_zero() {}
+    Ok(())
+}
+
 /// Fires one job if any is due, and returns how long there is nothing to do.
 async fn fire_next(engine: &Engine) -> Result<Duration> {
     let query = "SELECT next_at - {now} FROM jobs WHERE next_at IS NOT NULL ORDER BY next_at LIMIT 1";

@@ -7,7 +7,7 @@ mod restored;
 
 pub use actions::actions;
 pub(crate) use file::JobFile;
-pub use firing::keep_firing;
+pub use firing::{fire_due, keep_firing};
 pub use restored::skip_missed_firings;
 use switchboard_engine::{Context, Error, Result, new_id};
 use switchboard_store::{Name, Schema, Tx, sql};

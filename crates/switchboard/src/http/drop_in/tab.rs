@@ -72,6 +72,7 @@ async fn events(
     tab: BrowserTab,
     request: Parts,
 ) -> HttpResult<Response> {
+    let ticket = server.streams.admit(&caller.person)?;
     let events = TabEvents::open(&server.engine, app.id(), tab.of(&caller)).await?;
     let terminal =
         server.drop_in.terminal.as_ref().filter(|terminal| terminal.admit(&caller, &request.headers).is_ok());
@@ -83,7 +84,7 @@ async fn events(
     };
     let stream = Stream { server: server.0, events, request, checked: Instant::now() };
     let rest = stream::unfold(stream, async |mut stream| Some((stream.next().await?, stream)));
-    Ok(sse::respond(stream::iter([vec![ready]]).chain(rest)))
+    Ok(sse::respond(ticket, stream::iter([vec![ready]]).chain(rest)))
 }
 
 struct Stream {
