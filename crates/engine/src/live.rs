@@ -8,7 +8,10 @@ use std::{
 
 use parking_lot::Mutex;
 use switchboard_store::sql;
-use tokio::{sync::watch, time::Instant};
+use tokio::{
+    sync::{Notify, watch},
+    time::Instant,
+};
 
 use crate::{
     ChatEvent, Engine, Error, Person, Result,
@@ -21,6 +24,9 @@ use crate::{
 /// How often to look for commits by other nodes, in case a signal was lost.
 const POLL: Duration = Duration::from_secs(1);
 
+/// A viewer gets streaming text at most once a frame of its screen. What comes sooner waits, and shares a write.
+const FRAME: Duration = Duration::from_millis(16);
+
 /// The feed of each root that a worker or a viewer in this process holds.
 #[derive(Clone)]
 pub(crate) struct Live {
@@ -32,6 +38,7 @@ pub(crate) struct Feed {
     live: Live,
     root_id: String,
     head: watch::Sender<Head>,
+    has_advanced: Notify,
 }
 
 #[derive(Default)]
@@ -61,7 +68,8 @@ impl Live {
     pub(crate) fn feed(&self, root_id: &str) -> Arc<Feed> {
         let mut feeds = self.feeds.lock();
         feeds.get(root_id).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let feed = Arc::new(Feed { live: self.clone(), root_id: root_id.into(), head: watch::Sender::default() });
+            let (head, has_advanced) = Default::default();
+            let feed = Arc::new(Feed { live: self.clone(), root_id: root_id.into(), head, has_advanced });
             feeds.insert(root_id.into(), Arc::downgrade(&feed));
             feed
         })
@@ -99,6 +107,7 @@ impl Feed {
             head.commits += 1;
             head.move_to(last);
         });
+        self.has_advanced.notify_waiters();
     }
 
     /// Sends the other nodes what their viewer lacks, and from now on each piece.
@@ -180,6 +189,14 @@ impl Follower {
         Ok(records)
     }
 
+    /// Lets text gather until `time`, unless there is a commit to read.
+    async fn rest_until(&self, time: Instant) {
+        let advanced = self.feed.has_advanced.notified();
+        if Some(self.head.borrow().commits) == self.commits && Instant::now() < time {
+            let _ = tokio::time::timeout_at(time, advanced).await;
+        }
+    }
+
     /// Waits until there may be more. After the server has closed it allows one last read, then returns false.
     pub(crate) async fn changed(&mut self) -> bool {
         tokio::select! {
@@ -196,6 +213,7 @@ impl Follower {
 pub struct Viewer {
     follower: Follower,
     transcript: Transcript,
+    next_frame: Instant,
     has_ended: bool,
 }
 
@@ -203,8 +221,14 @@ impl Viewer {
     /// The next events, never none. Ends after `done`, or before it if the server is stopping. Safe to cancel.
     pub async fn next(&mut self) -> Result<Option<Vec<ChatEvent>>> {
         while !self.has_ended {
+            if self.has_unseen_text() {
+                self.follower.rest_until(self.next_frame).await;
+            }
             let mut events = self.committed().await?;
-            events.extend(self.streaming_text());
+            if let Some(text) = self.streaming_text() {
+                self.next_frame = Instant::now() + FRAME;
+                events.push(text);
+            }
             if !events.is_empty() {
                 return Ok(Some(events));
             }
@@ -224,6 +248,11 @@ impl Viewer {
             self.follower.feed.ask_for_text();
         }
         Ok(events)
+    }
+
+    fn has_unseen_text(&self) -> bool {
+        let head = self.follower.head.borrow();
+        head.start + head.text.len() as i64 > self.transcript.seen
     }
 
     fn streaming_text(&mut self) -> Option<ChatEvent> {
@@ -250,6 +279,7 @@ impl Engine {
     }
 
     fn viewer(&self, root_id: &str, after: i64) -> Viewer {
-        Viewer { follower: Follower::new(self, root_id), transcript: Transcript::after(after), has_ended: false }
+        let (follower, transcript) = (Follower::new(self, root_id), Transcript::after(after));
+        Viewer { follower, transcript, next_frame: Instant::now(), has_ended: false }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! A [`Model`] makes one attempt at one response. The run loop owns retries, so that a wait survives a restart.
 
+mod burst;
 mod connect;
 mod endpoint;
 mod error;

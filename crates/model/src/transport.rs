@@ -15,11 +15,14 @@ use tokio::runtime::Handle;
 use tokio::time::timeout;
 
 use crate::endpoint::Endpoint;
-use crate::{ModelError, failure};
+use crate::settings::Provider;
+use crate::{ModelError, burst, failure};
 
 /// About four times the longest stream that a model can write.
 const MAX_RESPONSE_BYTES: usize = 128 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
+/// The most frames that are gathered before they are passed on.
+const BURST: usize = 256;
 /// How long the last bytes of a response are awaited, and so how late a cancellation can be.
 const LINGER: Duration = Duration::from_millis(50);
 
@@ -50,6 +53,8 @@ struct Reader {
     endpoint: Arc<Endpoint>,
     /// `None` once it has been read to its end.
     response: Option<Response>,
+    /// What broke the stream, once the frames before it have been passed on.
+    failure: Option<ModelError>,
     framer: Framer,
     received: usize,
 }
@@ -72,28 +77,56 @@ impl Reader {
             Framing::Ndjson if !media_type.starts_with(b"text/html") => Framer::Lines(NdjsonFramer::new()),
             _ => return Err(failure::not_a_stream(&endpoint)),
         };
-        Ok(Self { endpoint, response: Some(response), framer, received: 0 })
+        Ok(Self { endpoint, response: Some(response), failure: None, framer, received: 0 })
     }
 
-    /// The frames that the next bytes complete, or `None` at the end.
+    /// The frames that the next bytes complete, with those that have arrived behind them, or `None` at the end.
     async fn frames(&mut self) -> Result<Option<Vec<WireFrame>>, ModelError> {
+        if let Some(error) = self.failure.take() {
+            return Err(error);
+        }
         let Some(response) = &mut self.response else { return Ok(None) };
-        let Some(bytes) = wait(&self.endpoint, response.chunk()).await? else {
-            self.response = None;
-            let Framer::Lines(lines) = &mut self.framer else { return Ok(None) };
-            return Ok(lines.finish().map(|line| vec![WireFrame::from_bytes(line)]));
-        };
+        let (mut next, mut frames) = (wait(&self.endpoint, response.chunk()).await, Vec::new());
+        loop {
+            match next {
+                Ok(Some(bytes)) => self.split(&bytes, &mut frames)?,
+                Ok(None) => self.finish(&mut frames),
+                Err(error) => (self.response, self.failure) = (None, Some(error)),
+            }
+            let Some(response) = self.response.as_mut().filter(|_| frames.len() < BURST) else { break };
+            // The connection's task hands over one piece at a time, and needs a turn to do so.
+            next = tokio::select! {
+                biased;
+                piece = response.chunk() => piece.map_err(|error| failure::from_network(&self.endpoint, error)),
+                () = tokio::task::yield_now() => break,
+            };
+        }
+        Ok(Some(if self.endpoint.provider == Provider::Anthropic { burst::join_text(frames) } else { frames }))
+    }
+
+    fn split(&mut self, bytes: &[u8], frames: &mut Vec<WireFrame>) -> Result<(), ModelError> {
         self.received += bytes.len();
         if self.received > MAX_RESPONSE_BYTES {
             return Err(failure::interrupted(&self.endpoint, format!("it passed {} MB", MAX_RESPONSE_BYTES >> 20)));
         }
-        Ok(Some(match &mut self.framer {
-            Framer::Events(events) => {
-                let data = events.push(&bytes).map(|event| event.data);
-                data.filter(|data| !data.trim().is_empty()).map(WireFrame::Text).collect()
+        // A framer moves the rest of its input for each line, so it is given one at a time.
+        for line in bytes.split_inclusive(|byte| *byte == b'\n') {
+            match &mut self.framer {
+                Framer::Events(events) => {
+                    let data = events.push(line).map(|event| event.data);
+                    frames.extend(data.filter(|data| !data.trim().is_empty()).map(WireFrame::Text));
+                }
+                Framer::Lines(framer) => frames.extend(framer.push(line).map(WireFrame::from_bytes)),
             }
-            Framer::Lines(lines) => lines.push(&bytes).map(WireFrame::from_bytes).collect(),
-        }))
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, frames: &mut Vec<WireFrame>) {
+        self.response = None;
+        if let Framer::Lines(lines) = &mut self.framer {
+            frames.extend(lines.finish().map(WireFrame::from_bytes));
+        }
     }
 }
 

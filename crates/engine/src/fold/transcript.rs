@@ -116,7 +116,7 @@ pub struct ToolDone {
 /// Turns a root's records, from its first, into the chat events that a viewer has not seen.
 #[derive(Default)]
 pub(crate) struct Transcript {
-    seen: i64,
+    pub(crate) seen: i64,
     unfinished: HashMap<String, Call>,
     child_apps: HashMap<String, String>,
 }

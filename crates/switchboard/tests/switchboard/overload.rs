@@ -77,15 +77,17 @@ async fn large_bodies_share_a_budget_and_small_ones_always_get_in() {
     let owner = server.owner().await;
     let head = "POST /_agent-native/integrations/email/webhook HTTP/1.1\r\nhost: x\r\ncontent-length: 33554432\r\n\r\n";
     let mut stalled = Vec::new();
-    for _ in 0..16 {
-        stalled.push(TcpStream::connect(server.url().trim_start_matches("http://")).await.unwrap());
-        stalled.last_mut().unwrap().write_all(head.as_bytes()).await.unwrap();
-    }
     let large = async |status| {
         let request = owner.request(Method::POST, "/auth/login").body(" ".repeat(70_000));
         Some(Answer::to(request).await).filter(|answer| answer.status == status)
     };
-    eventually("a refusal", async || large(429).await).await.assert_error(429, "too many large requests");
+    let refusal = eventually("a refusal", async || {
+        stalled.push(TcpStream::connect(server.url().trim_start_matches("http://")).await.unwrap());
+        stalled.last_mut().unwrap().write_all(head.as_bytes()).await.unwrap();
+        large(429).await
+    });
+    refusal.await.assert_error(429, "too many large requests");
+    assert!(stalled.len() >= 16);
     owner.action("add-note", json!({"text": "small"})).await.ok();
     drop(stalled);
     eventually("room", async || large(400).await).await;

@@ -87,6 +87,7 @@ impl Host {
         let answer = request.body(axum::body::to_bytes(body, usize::MAX).await.unwrap()).send().await.unwrap();
         let mut response = Response::builder().status(answer.status());
         *response.headers_mut().unwrap() = answer.headers().clone();
+        response.headers_mut().unwrap().remove("transfer-encoding");
         let body = match buffers {
             true => Body::from(answer.bytes().await.unwrap()),
             false => Body::from_stream(answer.bytes_stream().inspect(move |_| _ = &open)),
@@ -203,7 +204,6 @@ async fn at_the_time_limit_a_run_stops_at_a_commit_and_another_instance_goes_on(
         gate.open();
     };
     tokio::join!(scheduler.post("/integrations/process-task", json!({})), limit_passes).0.ok();
-    drop(first);
 
     assert_eq!(owner.watch(&run_id, 0).await.finished().await.text(), "Sent.");
     assert_eq!((sink.received().len(), model.requests().len(), host.tasks()), (1, 2, 2));
