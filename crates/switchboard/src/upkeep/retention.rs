@@ -6,8 +6,6 @@ use switchboard_engine::{Engine, Result};
 use switchboard_store::{Store, Tx, sql};
 use switchboard_workspace::Settings;
 
-use crate::server::positive;
-
 const PERIOD: Duration = Duration::from_hours(1);
 const DAY: i64 = 24 * 3_600_000;
 
@@ -67,14 +65,16 @@ const ALWAYS: &[(Sweep, i64)] = &[
 /// For how many days runs and the audit log are kept, if not for ever.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Retention {
-    run_days: Option<u64>,
-    audit_days: Option<u64>,
+    run_days: Option<usize>,
+    audit_days: Option<usize>,
 }
 
 impl Retention {
     pub(crate) fn new(settings: &Settings) -> Result<Self> {
-        let days = |name| positive(settings, name);
-        Ok(Self { run_days: days("RUN_RETENTION_DAYS")?, audit_days: days("AUDIT_RETENTION_DAYS")? })
+        Ok(Self {
+            run_days: settings.count("RUN_RETENTION_DAYS")?,
+            audit_days: settings.count("AUDIT_RETENTION_DAYS")?,
+        })
     }
 
     /// Prunes now and then every hour, until the engine closes.
