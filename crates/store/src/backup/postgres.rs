@@ -10,7 +10,7 @@ use bytes::Bytes;
 use futures::{SinkExt, TryStreamExt};
 use tokio_postgres::Client;
 
-use super::{Column, Contents, Reader, Table, VERSIONS, Writer, plan};
+use super::{Column, Contents, Reader, Table, VERSIONS, Writer, plan, quoted};
 use crate::{Result, Tx, Value, dialect::to_postgres, postgres::Address, sql};
 
 /// An extension's tables are its own to make.
@@ -93,7 +93,8 @@ pub(super) async fn load(client: &Client, table: &Table, reader: &mut Reader<imp
     }
     sink.send(chunk.into()).await?;
     sink.finish().await?;
-    Ok(())
+    // Otherwise the first queries are planned as if it were empty.
+    Ok(client.batch_execute(&format!("ANALYZE {}", quoted(&table.table))).await?)
 }
 
 fn write_as_text(out: &mut Vec<u8>, value: &Value) {

@@ -124,6 +124,37 @@ on_both_databases! {
         slack.wait_for_posts(posts + 1).await;
     }
 
+    async fn a_delegation_and_a_call_that_waits_for_approval_end_too(database) {
+        let gate = Gate::new();
+        let held = gate.clone();
+        let model = FakeModel::start(move |request| match request.system.contains("You keep the CRM") {
+            true => Reply::text("Three.").hold(&held),
+            false => Reply::call("call-agent", json!({"agent": "crm", "message": "Count the leads"})),
+        });
+        let model = model.await;
+        let workspace = || switchboard().with_file("apps/crm/AGENTS.md", "You keep the CRM.").with_env(model.env());
+        let server = workspace().started().await;
+        let owner = server.owner().await;
+        server.invite(&owner, "admin@example.test", "admin").await;
+        let set_policy = async |enabled: bool| owner.action("set-dispatch-approval-policy", json!({"enabled": enabled})).await;
+        set_policy(true).await.ok();
+        let waiting = set_policy(false).await.body["runId"].as_str().unwrap().to_owned();
+        let delegating = owner.say("How many leads?").await.run_id;
+        gate.reached().await;
+
+        let restored = workspace().with_env([("DATABASE_URL", database.url())]);
+        succeed(&restored, &["restore", &back_up(&server).await]).await;
+        let restored = restored.started().await;
+        let owner = owner.at(restored.url());
+        for run_id in [waiting, delegating] {
+            let error = owner.watch(&run_id, 0).await.until("error").await;
+            assert!(error["error"].as_str().unwrap().contains("restored from a backup"), "{error}");
+        }
+        let open_ends = "SELECT (SELECT COUNT(*) FROM runs WHERE finished_at IS NULL)
+                              + (SELECT COUNT(*) FROM questions WHERE answer IS NULL)";
+        assert_eq!((count(&open(&database).await, open_ends).await, model.requests().len()), (0, 2));
+    }
+
     async fn a_firing_or_a_message_that_may_have_been_dealt_with_is_passed_over(database) {
         let source = Database::sqlite();
         let mut server = notes_on(&source).started().await;

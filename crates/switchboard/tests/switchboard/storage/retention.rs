@@ -7,7 +7,7 @@ use switchboard_testkit::{
 };
 
 use super::*;
-use crate::support::notes_with;
+use crate::support::{notes_with, switchboard};
 
 /// Restarts the server, which prunes when it starts, and waits for that.
 async fn prune(server: &mut Server, store: &Store) {
@@ -79,6 +79,19 @@ on_both_databases! {
         assert!(request.mentions("recent") && !request.mentions("early") && !request.body.to_string().contains("Thinking."));
         gate.open();
         assert_eq!(owner.watch(&unfinished, 0).await.finished().await.text(), "At last.");
+    }
+
+    async fn a_run_goes_with_its_children_its_files_and_its_replies(database) {
+        let (mut server, store) = (switchboard().with_env([("DATABASE_URL", database.url())]), open(&database).await);
+        succeed(&server, &["restore", formats::FIXTURE]).await;
+        assert_eq!(count(&store, "SELECT COUNT(parent_id) FROM runs").await, 1);
+        execute(&store, &["UPDATE runs SET created_at = 1, finished_at = 1"]).await;
+        server.set_env("RUN_RETENTION_DAYS", "1");
+        server.set_env("SECRETS_ENCRYPTION_KEY", "1".repeat(64));
+        server.start().await;
+        eventually("a pass", async || server.log().contains("deleted old data").then_some(())).await;
+        let is_of_a_run = |row: &String| ["runs", "threads", "events", "blobs", "outbox"].iter().any(|it| row.starts_with(it));
+        assert_eq!(rows(&server).await.into_iter().find(is_of_a_run), None);
     }
 
     async fn what_only_grows_is_pruned_in_batches_and_no_sooner_than_promised(database) {

@@ -108,6 +108,21 @@ async fn mail_comes_from_dovecot_and_leaves_by_mailpit() {
         sent(total).await;
     }
     assert_eq!(model.requests().len(), 5);
+
+    // A mail that was answered after a backup is not read again by a restore of it.
+    assert_eq!(server.run(&["backup", "saved"], "").await.code, Some(0));
+    server.kill().await;
+    let answered = std::fs::File::open(deliver(&Mail::new(OWNER, "after the backup"))).unwrap();
+    answered.set_modified(std::time::SystemTime::now() - std::time::Duration::from_mins(1)).unwrap();
+    server.start().await;
+    sent(6).await;
+    server.kill().await;
+    server.set_env("DATABASE_URL", "sqlite:restored.db");
+    assert_eq!(server.run(&["restore", "saved"], "").await.code, Some(0));
+    deliver(&Mail::new(OWNER, "after the restore"));
+    server.start().await;
+    sent(7).await;
+    assert!(model.requests()[6].mentions("after the restore"));
 }
 
 #[tokio::test]
