@@ -8,7 +8,7 @@ use std::{
 use sha2::{Digest, Sha256};
 use switchboard_model::Tool;
 
-use crate::{Action, Error, Processor, RemoteAgent, Result, action::Origin, processor::AnyProcessor};
+use crate::{Action, Error, Keywords, Processor, RemoteAgent, Result, action::Origin, processor::AnyProcessor};
 
 /// An agent, with its instructions and its actions.
 #[derive(Clone)]
@@ -46,7 +46,9 @@ pub enum Readiness {
 /// The tools that a model is offered on one person's behalf.
 #[derive(Clone)]
 pub(crate) struct Toolset {
+    /// In the order of their names.
     pub(crate) tools: Vec<Tool>,
+    pub(crate) keywords: OnceLock<Keywords>,
     /// The digest and the size of their JSON.
     pub(crate) digest: [u8; 32],
     pub(crate) bytes: usize,
@@ -276,7 +278,7 @@ impl App {
             let offered = offered.filter(|action| in_chat || !action.0.chat_only);
             let tools: Vec<_> = offered.map(Action::as_tool).collect();
             let json = serde_json::to_vec(&tools).expect("tools are JSON");
-            Toolset { tools, digest: Sha256::digest(&json).into(), bytes: json.len() }
+            Toolset { tools, keywords: OnceLock::new(), digest: Sha256::digest(&json).into(), bytes: json.len() }
         })
     }
 }

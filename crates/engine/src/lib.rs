@@ -69,4 +69,4 @@ pub use replay::{Rehearsal, Replayed};
 pub use review::{Approver, Preview, Review};
 pub use routine::{Routine, Setback, Shift, Step};
 pub use thread::{Feedback, Rating, Thread, ThreadPage, ThreadRun, ThreadView};
-pub use tool_search::search_by_keywords;
+pub use tool_search::Keywords;

@@ -66,7 +66,7 @@ impl Shift {
 
         for _ in 0..RESPONSES {
             let narrowed = tool_search::are_many(toolset.tools.len(), toolset.bytes)
-                .then(|| tool_search::narrow(&toolset.tools, &messages));
+                .then(|| tool_search::narrow(toolset, &messages));
             let request =
                 Request { system: &system, tools: narrowed.as_ref().unwrap_or(&toolset.tools), messages: &messages };
             let Some(room) = token_budget.checked_sub(self.tokens_used() + Self::estimate(request)) else {

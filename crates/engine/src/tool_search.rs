@@ -2,13 +2,16 @@
 //!
 //! The few are a function of the history alone, so a resumed run is offered the same ones.
 
-use std::{collections::HashSet, sync::LazyLock};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::LazyLock,
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use switchboard_model::{Block, Message, Part, Tool};
 
-use crate::{Action, Context, Result, text};
+use crate::{Action, Context, Result, app::Toolset, text};
 
 /// More tools than this, or more bytes of them, are too many to offer.
 const TOOLS: usize = 32;
@@ -27,19 +30,20 @@ pub(crate) fn are_many(tools: usize, bytes: usize) -> bool {
 }
 
 /// `call-agent`, `tool-search`, and the latest tools that the conversation has spoken of, searched for or called.
-pub(crate) fn narrow(tools: &[Tool], messages: &[Message]) -> Vec<Tool> {
-    let named = |name: &str| tools.iter().find(|tool| tool.name == name);
+pub(crate) fn narrow(toolset: &Toolset, messages: &[Message]) -> Vec<Tool> {
+    let tools = &toolset.tools;
+    let named = |name: &str| tools.binary_search_by_key(&name, |tool| &tool.name).ok().map(|place| &tools[place]);
     let (mut wanted, mut seen) = (Vec::new(), HashSet::from([Action::CALL_AGENT, TOOL_SEARCH.name()]));
     'history: for message in messages.iter().rev() {
         let matches: Vec<_> = match message {
             Message::User(parts) => parts
                 .iter()
                 .rev()
-                .find_map(|part| if let Part::Text(text) = part { Some(best(tools, text)) } else { None })
+                .find_map(|part| if let Part::Text(text) = part { Some(best(toolset, text)) } else { None })
                 .unwrap_or_default(),
             Message::Assistant(blocks) => (blocks.iter().filter_map(Block::as_call))
                 .flat_map(|call| match call.input["query"].as_str().filter(|_| call.name == TOOL_SEARCH.name()) {
-                    Some(query) => best(tools, query),
+                    Some(query) => best(toolset, query),
                     None => named(&call.name).into_iter().collect(),
                 })
                 .collect(),
@@ -55,32 +59,58 @@ pub(crate) fn narrow(tools: &[Tool], messages: &[Message]) -> Vec<Tool> {
     named(Action::CALL_AGENT).into_iter().chain(wanted).cloned().chain([TOOL_SEARCH.as_tool()]).collect()
 }
 
-fn best<'a>(tools: &'a [Tool], query: &str) -> Vec<&'a Tool> {
-    let mut found = search_by_keywords(tools, |tool| (&tool.name, &tool.description), query);
-    found.truncate(MATCHES);
-    found
+fn best<'a>(toolset: &'a Toolset, query: &str) -> Vec<&'a Tool> {
+    let Toolset { tools, keywords, .. } = toolset;
+    let keywords = keywords.get_or_init(|| Keywords::of(tools.iter().map(|tool| (&*tool.name, &*tool.description))));
+    Keywords::search(&[keywords], |_| true, query).into_iter().take(MATCHES).map(|place| &tools[place]).collect()
 }
 
-/// The items whose name or description has a word of `query`, the best first. Rare words count most, and so do names.
-pub fn search_by_keywords<'a, T>(items: &'a [T], describe: impl Fn(&T) -> (&str, &str), query: &str) -> Vec<&'a T> {
-    let described = items.iter().map(&describe).map(|(name, about)| (words(name), words(about)));
-    let described: Vec<_> = described.collect();
-    let mut scores = vec![0.0; items.len()];
-    for word in words(&text::shorten(query, QUERY_BYTES)) {
-        let weights =
-            described.iter().map(|(name, about)| match (name.binary_search(&word), about.binary_search(&word)) {
-                (Ok(_), _) => 2.0 + 1.0 / name.len() as f64,
-                (_, Ok(_)) => 1.0,
-                _ => 0.0,
-            });
-        let weights: Vec<_> = weights.collect();
-        let holders = weights.iter().filter(|weight| **weight > 0.0).count().max(1);
-        let rarity = (1.0 + items.len() as f64 / holders as f64).ln();
-        scores.iter_mut().zip(weights).for_each(|(score, weight)| *score += weight * rarity);
+/// An index of some tools' names and descriptions.
+#[derive(Clone)]
+pub struct Keywords {
+    /// For each word, the place of each tool that has it, and its weight there.
+    holders: HashMap<String, Vec<(usize, f64)>>,
+    count: usize,
+}
+
+impl Keywords {
+    /// Takes each tool's name and description.
+    pub fn of<'a>(tools: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let mut index = Self { holders: HashMap::new(), count: 0 };
+        for (name, description) in tools {
+            let name = words(name);
+            let in_name = 2.0 + 1.0 / name.len() as f64;
+            let described: Vec<_> = words(description).into_iter().filter(|word| !name.contains(word)).collect();
+            for (word, weight) in
+                name.into_iter().map(|it| (it, in_name)).chain(described.into_iter().map(|it| (it, 1.0)))
+            {
+                index.holders.entry(word).or_default().push((index.count, weight));
+            }
+            index.count += 1;
+        }
+        index
     }
-    let mut found: Vec<_> = items.iter().zip(scores).filter(|(_, score)| *score > 0.0).collect();
-    found.sort_by(|(_, one), (_, other)| other.total_cmp(one));
-    found.into_iter().map(|(item, _)| item).collect()
+
+    /// The offered tools that have a word of `query`, the best first. Rare words count most, and so do names. A tool is
+    /// given by its place, counted through all of `sets`.
+    pub fn search(sets: &[&Self], is_offered: impl Fn(usize) -> bool, query: &str) -> Vec<usize> {
+        let mut scores = vec![0.0; sets.iter().map(|set| set.count).sum()];
+        let offered = (0..scores.len()).filter(|&place| is_offered(place)).count();
+        for word in words(&text::shorten(query, QUERY_BYTES)) {
+            let (mut holders, mut first) = (Vec::new(), 0);
+            for set in sets {
+                let placed =
+                    set.holders.get(&word).into_iter().flatten().map(|(place, weight)| (first + place, weight));
+                holders.extend(placed.filter(|(place, _)| is_offered(*place)));
+                first += set.count;
+            }
+            let rarity = (1.0 + offered as f64 / holders.len() as f64).ln();
+            holders.into_iter().for_each(|(place, weight)| scores[place] += weight * rarity);
+        }
+        let mut found: Vec<_> = (0..scores.len()).filter(|&place| scores[place] > 0.0).collect();
+        found.sort_by(|&one, &other| scores[other].total_cmp(&scores[one]));
+        found
+    }
 }
 
 /// The distinct words of prose or of a name such as `listInvoices`: in order, in lower case, and without a plural's s.
@@ -112,5 +142,5 @@ struct Found {
 async fn tool_search(cx: Context, input: Search) -> Result<Vec<Found>> {
     let app = cx.agent.clone().map_or_else(|| cx.engine().app(cx.app()), Ok)?;
     let found = |tool: &Tool| Found { name: tool.name.clone(), description: text::one_line(&tool.description, 200) };
-    Ok(best(&app.toolset(&cx.origin).tools, &input.query).into_iter().map(found).collect())
+    Ok(best(app.toolset(&cx.origin), &input.query).into_iter().map(found).collect())
 }

@@ -166,7 +166,7 @@ impl Worker<'_> {
         let (mut tools, mut bytes) = (Cow::from(&toolset.tools), toolset.bytes);
         let mut digest = Sha256::new().chain_update(toolset.digest);
         if tool_search::are_many(tools.len(), bytes) {
-            tools = tool_search::narrow(&tools, &history.messages).into();
+            tools = tool_search::narrow(toolset, &history.messages).into();
             let json = serde_json::to_vec(&tools).expect("tools are JSON");
             (bytes, digest) = (json.len(), digest.chain_update(json));
         }

@@ -9,7 +9,7 @@ use parking_lot::RwLock;
 use rmcp::model::{JsonObject, MetaObject, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use switchboard_engine::{Action, App};
+use switchboard_engine::{Action, App, Keywords};
 
 use super::{address, ui, visit::Visit};
 use crate::oauth::Scope;
@@ -21,8 +21,18 @@ pub(super) struct Shelves(RwLock<BTreeMap<String, Stocked>>);
 /// A shelf, and the version of the app that it was made from.
 type Stocked = (Weak<App>, Arc<Shelf>);
 
-/// One app's tools, by their names at the gateway.
-pub(super) type Shelf = BTreeMap<String, Arc<Entry>>;
+/// One app's tools.
+pub(super) struct Shelf {
+    /// By their names at the gateway.
+    pub(super) entries: BTreeMap<String, Arc<Entry>>,
+    keywords: OnceLock<Keywords>,
+}
+
+impl Shelf {
+    pub(super) fn keywords(&self) -> &Keywords {
+        self.keywords.get_or_init(|| Keywords::of(self.entries.values().map(|it| (&*it.name, it.action.description()))))
+    }
+}
 
 pub(super) struct Entry {
     pub(super) app: String,
@@ -46,7 +56,7 @@ impl Shelves {
             let (app_name, described) = (app.name().into(), Default::default());
             (name.clone(), Arc::new(Entry { app: app.id().into(), app_name, action: action.clone(), name, described }))
         };
-        let shelf = Arc::new(offered.map(entry).collect());
+        let shelf = Arc::new(Shelf { entries: offered.map(entry).collect(), keywords: OnceLock::new() });
         let mut shelves = self.0.write();
         shelves.retain(|_, (of, _)| of.strong_count() > 0);
         shelves.insert(app.id().into(), (Arc::downgrade(app), Arc::clone(&shelf)));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rmcp::model::{CallToolResult, Tool};
 use serde_json::{Value, json};
-use switchboard_engine::{App, Called, Error, Result, search_by_keywords, text};
+use switchboard_engine::{App, Called, Error, Keywords, Result, text};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -28,12 +28,16 @@ pub(super) struct Call<'a> {
 }
 
 impl Visit {
-    /// The tools of `apps` that this person's role and token allow.
+    /// Whether this person's role and token allow a tool.
+    fn allows(&self, entry: &Entry) -> bool {
+        entry.action.role() <= self.person.role && self.scopes.has(entry.scope())
+    }
+
     fn offered(&self, apps: &[Arc<App>]) -> Vec<Arc<Entry>> {
-        let is_allowed =
-            |entry: &&Arc<Entry>| entry.action.role() <= self.person.role && self.scopes.has(entry.scope());
         let mut entries = Vec::new();
-        apps.iter().for_each(|app| entries.extend(self.server.shelves.of(app).values().filter(is_allowed).cloned()));
+        for app in apps {
+            entries.extend(self.server.shelves.of(app).entries.values().filter(|entry| self.allows(entry)).cloned());
+        }
         entries
     }
 
@@ -73,7 +77,7 @@ impl Visit {
 
     /// The app's tool that this name stands for here.
     pub(super) fn find(&self, name: &str) -> Option<Arc<Entry>> {
-        let on_shelf = |app: &Arc<App>, name: &str| self.server.shelves.of(app).get(name).cloned();
+        let on_shelf = |app: &Arc<App>, name: &str| self.server.shelves.of(app).entries.get(name).cloned();
         match &self.only_app {
             Some(id) => on_shelf(&self.app(id).ok()?, &gateway_name(id, name)),
             None => self.apps().iter().find_map(|app| on_shelf(app, name)),
@@ -83,9 +87,9 @@ impl Visit {
     /// An upstream's view knows that server's tools by their plain names, which work as long as they mean one thing.
     fn find_for_view(&self, name: &str) -> Option<Arc<Entry>> {
         let shelves = self.apps().into_iter().map(|app| (self.server.shelves.of(&app), app));
-        let with_views = shelves.filter(|(shelf, _)| shelf.values().any(|entry| entry.upstream_ui().is_some()));
+        let with_views = shelves.filter(|(shelf, _)| shelf.entries.values().any(|entry| entry.upstream_ui().is_some()));
         let mut found: Vec<_> =
-            with_views.filter_map(|(shelf, app)| shelf.get(&gateway_name(app.id(), name)).cloned()).collect();
+            with_views.filter_map(|(shelf, app)| shelf.entries.get(&gateway_name(app.id(), name)).cloned()).collect();
         found.pop().filter(|_| found.is_empty())
     }
 
@@ -179,16 +183,18 @@ impl Visit {
             Some(id) => vec![self.started_app(id).await?],
             None => self.started_apps().await,
         };
-        let mut entries = self.offered(&apps);
+        let shelves: Vec<_> = apps.iter().map(|app| self.server.shelves.of(app)).collect();
+        let entries: Vec<_> = shelves.iter().flat_map(|shelf| shelf.entries.values()).collect();
         let is_dispatchs = self.is_dispatchs();
         let is_copy = |entry: &Arc<Entry>| search.app.is_none() && entry.app != self.home() && is_dispatchs(entry);
-        entries.retain(|entry| entry.is_for_models() && !is_copy(entry));
+        let offered: Vec<_> = entries.iter().map(|it| self.allows(it) && it.is_for_models() && !is_copy(it)).collect();
+        let keywords: Vec<_> = shelves.iter().map(|shelf| shelf.keywords()).collect();
         let found = match search.query.trim() {
-            "" => entries.iter().collect(),
-            query => search_by_keywords(&entries, |entry| (&entry.name, entry.action.description()), query),
+            "" => (0..entries.len()).filter(|&place| offered[place]).collect(),
+            query => Keywords::search(&keywords, |place| offered[place], query),
         };
-        let brief = |entry: &&Arc<Entry>| {
-            let mut tool = entry.tool(self);
+        let brief = |&place: &usize| {
+            let mut tool = entries[place].tool(self);
             (tool.output_schema, tool.meta) = (None, None);
             tool
         };
