@@ -26,3 +26,8 @@ CREATE TABLE resources (
     PRIMARY KEY (scope, holder, path, version)
 );
 CREATE UNIQUE INDEX resources_current ON resources (scope, holder, path) WHERE until IS NULL;
+-- Everything but the texts, so that a list or a count reads none of them.
+CREATE INDEX resources_listed
+    ON resources (scope, holder, path, deleted, prompt_bytes, version, apps, summary, vouched, author, by_agent, at, until)
+    WHERE until IS NULL;
+CREATE INDEX resources_by_revision ON resources (holder, since);

@@ -32,6 +32,7 @@ struct Key {
 }
 
 /// A briefed app, and what it was made from.
+#[derive(Clone)]
 pub(super) struct Prepared {
     pub(super) app: Arc<App>,
     pub(super) servers: Vec<(Arc<Connection>, Tools)>,
@@ -65,19 +66,31 @@ impl Resources {
             return Box::pin(self.build(app, &key, earlier, false, None)).await;
         }
         let cached = self.0.briefings.0.read().get(&key).cloned();
-        if let Some(cached) = cached.filter(|it| it.edition == current && Arc::ptr_eq(&it.base, app)) {
-            let is_same = async |(server, tools): &(Arc<Connection>, Tools)| Arc::ptr_eq(&server.tools().await, tools);
-            if futures::future::join_all(cached.servers.iter().map(is_same)).await.into_iter().all(|it| it) {
-                return Ok(cached);
+        let prepared = match cached {
+            Some(cached) if Arc::ptr_eq(&cached.base, app) && self.still_holds(&cached, &key, current).await? => {
+                if cached.edition == current {
+                    return Ok(cached);
+                }
+                Arc::new(Prepared { edition: current, ..Prepared::clone(&cached) })
             }
-        }
-        let prepared = Box::pin(self.build(app, &key, current, true, None)).await?;
+            _ => Box::pin(self.build(app, &key, current, true, None)).await?,
+        };
         let mut cache = self.0.briefings.0.write();
         if cache.len() >= KEPT {
             cache.clear();
         }
         cache.insert(key, Arc::clone(&prepared));
         Ok(prepared)
+    }
+
+    /// It outlasts edits to what it does not hold, such as other people's memories.
+    async fn still_holds(&self, cached: &Prepared, key: &Key, current: i64) -> Result<bool> {
+        let (edition, person) = (cached.edition.min(current), key.person.as_deref());
+        if cached.edition != current && versions::changed_after(&self.0.store, &key.app, person, edition).await? {
+            return Ok(false);
+        }
+        let is_same = async |(server, tools): &(Arc<Connection>, Tools)| Arc::ptr_eq(&server.tools().await, tools);
+        Ok(futures::future::join_all(cached.servers.iter().map(is_same)).await.into_iter().all(|it| it))
     }
 
     /// The agent that this person would get if `draft` were saved in a place that reaches them.

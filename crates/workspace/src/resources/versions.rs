@@ -131,6 +131,12 @@ pub(crate) async fn in_reach(
     Ok(versions)
 }
 
+/// Whether a later revision has changed anything that [`in_reach`] reads.
+pub(super) async fn changed_after(store: &Store, app: &str, person: Option<&str>, revision: i64) -> Result<bool> {
+    let query = "SELECT EXISTS (SELECT 1 FROM resources WHERE holder IN ('', $1, $2) AND since > $3)";
+    Ok(sql!(query, app, person, revision).one(store).await?)
+}
+
 impl Version {
     pub(super) fn kind(&self) -> Kind<'_> {
         Kind::of(&self.path)
