@@ -138,7 +138,7 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
     };
     let duty = request_driven.as_ref().map(|mode| mode.duty.clone()).unwrap_or_default();
     let outbox = Outbox::new(&format!("{base_url}/console/chat/"), duty.clone());
-    let budgeted = Arc::new(Budgeted { store: store.clone(), models: models.clone() });
+    let budgeted = Arc::new(Budgeted::new(store.clone(), models.clone()));
     let engine = Engine::new(store.clone(), budgeted, Arc::new(outbox.clone()), limits(&settings)?, duty);
 
     let sign_in = SignIn::new(store.clone(), settings.get("SETUP_TOKEN"));

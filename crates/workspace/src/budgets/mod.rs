@@ -1,6 +1,10 @@
 //! Daily token limits, checked before each response of a model. A run counts on the day, in UTC, that it began.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
@@ -8,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use switchboard_engine::{Action, Context, Error, ModelSource, NoInput, Paging, Person, Result, Role};
 use switchboard_model::Model;
 use switchboard_store::{Schema, Store, Tx, sql};
+use tokio::sync::Mutex;
 
 use crate::{
     people::OPERATOR,
@@ -19,43 +24,74 @@ pub(crate) const SCHEMA: Schema = Schema { name: "budgets", migrations: &[includ
 const WORKSPACE: &str = "workspace";
 const EACH_PERSON: &str = "each-person";
 
+/// Up to this many runs in a day, each check counts anew.
+const ALWAYS_COUNTED: u32 = 1_000;
+/// For each run beyond those, a count is used this much longer. So counting takes a fixed share of a core.
+const REUSE_PER_RUN: Duration = Duration::from_micros(20);
+
 /// Gives out models only to those who are within their limits.
 pub struct Budgeted {
-    /// Where limits and runs are.
-    pub store: Store,
-    /// The models.
-    pub models: Arc<dyn ModelSource>,
+    store: Store,
+    models: Arc<dyn ModelSource>,
+    /// The last count, and until when it is used.
+    counted: Mutex<Option<(Arc<Used>, Instant)>>,
+}
+
+/// One day's tokens.
+struct Used {
+    day_start: i64,
+    by_person: HashMap<String, i64>,
+    runs: u32,
 }
 
 #[async_trait]
 impl ModelSource for Budgeted {
     async fn model(&self, requester: &Person) -> Result<Arc<dyn Model>> {
-        check(&self.store, requester).await?;
+        self.check(requester).await?;
         self.models.model(requester).await
     }
 
     async fn named_model(&self, requester: &Person, name: &str) -> Result<Arc<dyn Model>> {
-        check(&self.store, requester).await?;
+        self.check(requester).await?;
         self.models.named_model(requester, name).await
     }
 }
 
-/// With no limits, this is one indexed read.
-async fn check(store: &Store, person: &Person) -> Result<()> {
-    let (workspace, own) = limits(store, &person.id).await?;
-    if workspace.or(own).is_none() {
-        return Ok(());
+impl Budgeted {
+    /// Guards `models` with the limits in `store`.
+    pub fn new(store: Store, models: Arc<dyn ModelSource>) -> Self {
+        Self { store, models, counted: Mutex::default() }
     }
-    let used = used_today(store).await?;
-    let reached = |whose: &str, limit: i64| {
-        Err(Error::too_many(format!(
-            "{whose} daily limit of {limit} tokens is used up; it starts again at midnight UTC, or an admin can raise it"
-        )))
-    };
-    match (workspace, own) {
-        (_, Some(limit)) if used.get(&person.id).unwrap_or(&0) >= &limit => reached("your", limit),
-        (Some(limit), _) if used.values().sum::<i64>() >= limit => reached("the workspace's", limit),
-        _ => Ok(()),
+
+    async fn used(&self) -> Result<Arc<Used>> {
+        let (asked, mut counted) = (Instant::now(), self.counted.lock().await);
+        if let Some((used, _)) =
+            counted.as_ref().filter(|(used, until)| asked < *until && used.day_start == day_start())
+        {
+            return Ok(Arc::clone(used));
+        }
+        let (began, used) = (Instant::now(), Arc::new(used_today(&self.store).await?));
+        *counted = Some((Arc::clone(&used), began + REUSE_PER_RUN * used.runs.saturating_sub(ALWAYS_COUNTED)));
+        Ok(used)
+    }
+
+    /// With no limits, this is one indexed read.
+    async fn check(&self, person: &Person) -> Result<()> {
+        let (workspace, own) = limits(&self.store, &person.id).await?;
+        if workspace.or(own).is_none() {
+            return Ok(());
+        }
+        let used = &self.used().await?.by_person;
+        let reached = |whose: &str, limit: i64| {
+            Err(Error::too_many(format!(
+                "{whose} daily limit of {limit} tokens is used up; it starts again at midnight UTC, or an admin can raise it"
+            )))
+        };
+        match (workspace, own) {
+            (_, Some(limit)) if used.get(&person.id).unwrap_or(&0) >= &limit => reached("your", limit),
+            (Some(limit), _) if used.values().sum::<i64>() >= limit => reached("the workspace's", limit),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -71,14 +107,19 @@ fn day_start() -> i64 {
     jiff::Timestamp::now().as_millisecond() / DAY * DAY
 }
 
-/// Tokens by person.
-async fn used_today(store: &Store) -> Result<HashMap<String, i64>> {
-    let query = "SELECT person, CAST(SUM(tokens) AS BIGINT) FROM (
+async fn used_today(store: &Store) -> Result<Used> {
+    let query = "SELECT person, CAST(SUM(tokens) AS BIGINT), COUNT(*) FROM (
                      SELECT requester AS person, input_tokens + output_tokens AS tokens FROM runs WHERE id >= $1
                      UNION ALL SELECT person, tokens FROM deleted_tokens WHERE day_start = $2) today
                  GROUP BY person";
     let start = day_start();
-    Ok(sql!(query, first_id_at(start), start).slow().all(store).await?.into_iter().collect())
+    let rows: Vec<(String, i64, u32)> = sql!(query, first_id_at(start), start).slow().all(store).await?;
+    let runs = rows.iter().map(|(.., runs)| runs).sum();
+    Ok(Used {
+        day_start: start,
+        by_person: rows.into_iter().map(|(person, tokens, _)| (person, tokens)).collect(),
+        runs,
+    })
 }
 
 /// Call it before a thread is deleted.
@@ -109,7 +150,7 @@ struct Budget {
 
 async fn get_my_budget(cx: Context, _: NoInput) -> Result<Budget> {
     let id = &cx.requester().id;
-    let used_today = used_today(cx.store()).await?.remove(id).unwrap_or(0);
+    let used_today = used_today(cx.store()).await?.by_person.remove(id).unwrap_or(0);
     Ok(Budget { used_today, daily_tokens: limits(cx.store(), id).await?.1 })
 }
 
@@ -132,7 +173,7 @@ struct PersonBudget {
 }
 
 async fn list_budgets(cx: Context, paging: Paging) -> Result<Budgets> {
-    let (used, before) = (used_today(cx.store()).await?, paging.before()?);
+    let (used, before) = (used_today(cx.store()).await?.by_person, paging.before()?);
     let query = "SELECT p.id, p.email, b.daily_tokens FROM people p LEFT JOIN budgets b ON b.subject = p.id
                  WHERE p.active AND p.id <> $1";
     let rows = sql!(query, OPERATOR).slow().all::<(String, String, _)>(cx.store()).await?;
