@@ -5,9 +5,9 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use switchboard_engine::{
-    Action, Audience, Context, Error, Person, Result,
+    Action, Audience, Context, Error, Paging, Person, Result,
     ledger::{self, Event},
-    text,
+    search, text,
 };
 use switchboard_store::{Store, sql};
 
@@ -20,9 +20,8 @@ const RECENT_AGE: Duration = Duration::from_hours(7 * 24);
 const RECENT_THREADS: u32 = 50;
 /// Bytes of a message, and of its answer.
 const EXCERPT_BYTES: usize = 800;
-/// Exchanges that a search returns, and that it reads at most.
-const MATCHES: usize = 10;
-const CANDIDATES: u32 = 300;
+/// Exchanges that a search returns.
+const MATCHES: u32 = 10;
 
 #[derive(Deserialize)]
 struct Run {
@@ -116,27 +115,18 @@ async fn search(cx: Context, Search { query }: Search) -> Result<Matches> {
             "others can read this conversation; private history can be searched only in private",
         ));
     }
-    let query = query.to_lowercase();
-    let words: Vec<_> = query.split(|it: char| !it.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let longest = words.iter().max_by_key(|word| word.len()).ok_or_else(|| Error::invalid("the query has no words"))?;
-    // SQL only narrows. SQLite folds the case of ASCII alone, so any other letter that has a case is a wildcard.
-    let pattern: String =
-        longest.chars().map(|it| if !it.is_ascii() && it.is_lowercase() { '_' } else { it }).collect();
-    let query = r#"SELECT r.id, r.surface, r.created_at FROM threads t JOIN runs r ON r.thread_id = t.id
-                   WHERE t.owner = $1 AND t.audience = 'private' AND r.parent_id IS NULL AND r.id <> $2 AND EXISTS (
-                       SELECT 1 FROM events e WHERE e.root_id = r.id AND e.child_id IS NULL
-                         AND (e.seq = 1 OR e.body LIKE '{"response":%') AND LOWER(e.body) LIKE $3)
-                   ORDER BY r.created_at DESC LIMIT $4"#;
-    let (this_run, pattern) = (cx.run_id().unwrap_or_default(), format!("%{pattern}%"));
-    let runs = sql!(query, cx.requester().id, this_run, pattern, CANDIDATES).slow();
+    let (person, store, this_run) = (cx.requester(), cx.store(), cx.run_id().unwrap_or_default());
+    let search = search::Search::runs(person, &query);
+    let longest = search.longest_word().ok_or_else(|| Error::invalid("the query has no words"))?;
+    let load = |ids| async move {
+        let query = "SELECT r.id, r.surface, r.created_at FROM {list}($1) found CROSS JOIN runs r CROSS JOIN threads t
+                     WHERE r.id = found.value AND t.id = r.thread_id AND t.owner = $2 AND t.audience = 'private' AND r.id <> $3";
+        Ok(sql!(query, ids, person.id, this_run).all::<Run>(store).await?)
+    };
+    let (runs, _) = search.page(store, &Paging { limit: Some(MATCHES), cursor: None }, load, |run| &run.id).await?;
     let mut exchanges = Vec::new();
-    for run in runs.all::<Run>(cx.store()).await? {
-        let exchange = Exchange::read(cx.store(), run).await?;
-        let said = format!("{} {}", exchange.person, exchange.agent).to_lowercase();
-        exchanges.extend(words.iter().all(|word| said.contains(word)).then(|| exchange.around(longest)));
-        if exchanges.len() == MATCHES {
-            break;
-        }
+    for run in runs {
+        exchanges.push(Exchange::read(store, run).await?.around(longest));
     }
     Ok(Matches { exchanges })
 }

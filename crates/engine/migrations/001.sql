@@ -87,6 +87,20 @@ CREATE INDEX runs_due_by_person ON runs (requester, wake_at) WHERE wake_at IS NO
 CREATE INDEX runs_claimed ON runs (node) WHERE node IS NOT NULL;
 CREATE INDEX runs_unfinished ON runs (thread_id, position) WHERE finished_at IS NULL;
 CREATE INDEX runs_children ON runs (root_id) WHERE parent_id IS NOT NULL;
+CREATE INDEX runs_by_requester ON runs (requester, id);
+CREATE INDEX runs_not_done ON runs (status, id) WHERE status <> 'done';
+CREATE INDEX runs_private_on_platforms ON runs (requester, id) WHERE reply_to IS NOT NULL AND audience = 'private';
+
+-- What searches find a root by: a row when it is queued, and one when it ends.
+CREATE TABLE words (
+    id {serial},
+    run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    -- They are the title that its thread was given.
+    is_title BOOLEAN NOT NULL,
+    terms TEXT NOT NULL
+);
+CREATE INDEX words_by_run ON words (run_id);
+{word_index};
 
 -- The ledger. Rows are only ever added. `child_id` is null for the root's own events.
 CREATE TABLE events (
@@ -137,6 +151,8 @@ CREATE TABLE questions (
 CREATE INDEX questions_by_run ON questions (run_id);
 CREATE INDEX questions_by_subject ON questions (subject);
 CREATE INDEX questions_by_time ON questions (kind, created_at, id);
+CREATE INDEX questions_by_requester ON questions (requester, kind, created_at, id);
+CREATE INDEX questions_pending ON questions (kind, created_at, id) WHERE answer IS NULL;
 CREATE INDEX questions_open ON questions (thread_id) WHERE answer IS NULL;
 
 -- Turn ids, platform message ids and idempotency keys, with what each led to.

@@ -9,6 +9,7 @@
 //! | `queue` | How runs are submitted, claimed, woken and rescued |
 //! | `cluster`, `fence`, `duty` | Signals between nodes; a guard against freezes; when this process may work |
 //! | `worker` | The run loop |
+//! | `search` | The index of each run's words |
 //! | `routine`, `replay` | Runs whose steps are chosen by code, and turns played again from the ledger |
 
 mod action;
@@ -37,6 +38,7 @@ mod replay;
 mod review;
 mod routine;
 pub mod scrub;
+pub mod search;
 pub mod secret;
 pub mod text;
 mod thread;

@@ -306,10 +306,10 @@ impl<'a> Row<'a> {
 
 /// Where the person last wrote to an agent in private, on a platform.
 pub(crate) async fn last_private_address(tx: &mut Tx, person_id: &str) -> Result<Option<String>> {
-    let query = "SELECT r.reply_to FROM threads t JOIN runs r ON r.thread_id = t.id AND r.position = t.turns
-                 WHERE t.owner = $1 AND t.audience = 'private' AND t.updated_at > {now} - $2
-                   AND r.requester = $1 AND r.reply_to IS NOT NULL
-                 ORDER BY t.updated_at DESC LIMIT 1";
+    let query = "SELECT r.reply_to FROM runs r JOIN threads t ON t.id = r.thread_id
+                 WHERE r.requester = $1 AND r.reply_to IS NOT NULL AND r.audience = 'private' AND r.position = t.turns
+                   AND t.owner = $1 AND t.audience = 'private' AND t.updated_at > {now} - $2
+                 ORDER BY r.id DESC LIMIT 1";
     Ok(sql!(query, person_id, ADDRESS_LIFETIME.as_millis() as i64).optional(tx).await?)
 }
 

@@ -130,7 +130,7 @@ impl Engine {
             kind: RunKind::Routine,
             turn_id: None,
             thread: None,
-            title: routine.title(),
+            request: routine.title(),
             app,
             requester: &requester.id,
             surface,

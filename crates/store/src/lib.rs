@@ -19,6 +19,9 @@
 //! | `{for_update}`, `{skip_locked}` | Lock the selected rows; lock them and pass over locked ones |
 //! | `{serial}`, `{blob}` | Column types: a primary key that counts up; bytes |
 //! | `{clustered}` | After `CREATE TABLE (…)`: keep small rows in the primary key's index |
+//! | `{list}($1)` | A table of the strings in a [`Json`] list, in its column `value` |
+//! | `{word_index}` | A statement that gives the table `words` a full-text index |
+//! | `{word_matches}` | A query for the `id`s in `words` with a term that starts with `$1` or `$2`: the last `$4` below `$3` |
 
 pub mod backup;
 mod dialect;
@@ -31,6 +34,7 @@ mod sqlite;
 mod store;
 mod tx;
 mod value;
+mod words;
 
 pub use error::{Error, Result};
 pub use migrate::Schema;

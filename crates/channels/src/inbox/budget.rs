@@ -39,10 +39,11 @@ impl Reading<'_> {
 
     /// Drops the message. The first time, says so to the sender, and to the other admin who last wrote in private.
     pub(super) async fn turn_away(&self, incoming: &Incoming, person: &Person, budget: &Budget) -> Result<()> {
-        let query = "SELECT r.reply_to FROM people p
-                     JOIN threads t ON t.owner = p.id AND t.audience = 'private' AND t.id LIKE '%:%'
-                     JOIN runs r ON r.thread_id = t.id AND r.reply_to IS NOT NULL
-                     WHERE p.active AND p.role <> 'member' AND p.id <> $1 ORDER BY r.created_at DESC LIMIT 1";
+        let query = "SELECT last.reply_to FROM people p JOIN runs last ON last.id = (
+                         SELECT r.id FROM runs r JOIN threads t ON t.id = r.thread_id
+                         WHERE r.requester = p.id AND r.reply_to IS NOT NULL AND r.audience = 'private'
+                           AND t.audience = 'private' AND t.id LIKE '%:%' ORDER BY r.id DESC LIMIT 1)
+                     WHERE p.active AND p.role <> 'member' AND p.id <> $1 ORDER BY last.created_at DESC LIMIT 1";
         let admin = sql!(query, person.id).slow().optional::<String>(self.channels.store()).await?;
 
         let Some(mut tx) = self.close().await? else { return Ok(()) };

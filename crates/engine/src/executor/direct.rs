@@ -142,7 +142,7 @@ impl Engine {
             kind: RunKind::Call,
             turn_id: None,
             thread: None,
-            title: name,
+            request: name,
             app: &origin.app,
             requester: &origin.requester.id,
             surface: &origin.surface,

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use slots::Slot;
 use switchboard_store::{Name, Tx, sql};
 
-use crate::{Audience, Engine, Error, Person, Result, cluster::Signal, text};
+use crate::{Audience, Engine, Error, Person, Result, cluster::Signal, search, text};
 
 /// The state of a run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -77,7 +77,8 @@ pub(crate) struct NewRun<'a> {
     pub(crate) turn_id: Option<&'a str>,
     /// Its thread, and its position there.
     pub(crate) thread: Option<(&'a str, i64)>,
-    pub(crate) title: &'a str,
+    /// The message, or the name of what is run. Its start is the title.
+    pub(crate) request: &'a str,
     pub(crate) app: &'a str,
     pub(crate) requester: &'a str,
     pub(crate) surface: &'a str,
@@ -106,7 +107,7 @@ impl NewRun<'_> {
             self.turn_id,
             thread_id,
             position,
-            self.title,
+            title_of(self.request),
             self.app,
             self.requester,
             self.surface,
@@ -127,7 +128,7 @@ impl NewRun<'_> {
             None if self.is_due => call_node(engine, tx),
             None => {}
         }
-        Ok(())
+        search::index::request(tx, self).await
     }
 
     fn claimed_at(&self, claimed_at: i64) -> Run {
@@ -156,7 +157,8 @@ impl NewRun<'_> {
 /// Refuses a person who has too many runs waiting for room. That is only counted while this node cannot start one at once.
 pub(crate) async fn check_room(engine: &Engine, tx: &mut Tx, requester: &Person) -> Result<()> {
     let limit = engine.limits().queued;
-    let query = "SELECT 1 FROM runs WHERE requester = $1 AND wake_at <= {now} LIMIT 1 OFFSET $2";
+    // The `||` keeps the planner on the runs that are due, and off the index of all that the person ever ran.
+    let query = "SELECT 1 FROM runs WHERE requester || '' = $1 AND wake_at <= {now} LIMIT 1 OFFSET $2";
     if (engine.0.slots.has_backlog() || !engine.duty().is_on())
         && sql!(query, requester.id, limit as i64 - 1).optional::<i64>(tx).await?.is_some()
     {
@@ -193,7 +195,7 @@ pub(crate) async fn delegate(
         .execute(tx)
         .await?;
     call_node(engine, tx);
-    Ok(())
+    search::index::delegation(tx, parent_id.split('.').next().unwrap_or(parent_id), app).await
 }
 
 /// Lets go of a run until `time`, or not at all if it was woken while it ran.

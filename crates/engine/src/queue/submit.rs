@@ -227,7 +227,7 @@ impl Engine {
             kind: RunKind::Turn,
             turn_id: retry.map(|retry| retry.turn_id),
             thread: Some((&place.thread_id, place.position)),
-            title: &title_of(turn.message),
+            request: turn.message,
             app: turn.app,
             requester: &turn.requester.id,
             surface: turn.surface,

@@ -8,6 +8,7 @@ use crate::{
     ledger::{Event, Outcome},
     notice, question,
     queue::{self, RunKind},
+    search,
 };
 
 /// How a run ends.
@@ -43,7 +44,9 @@ pub(super) async fn finish(claim: &mut Claim, ending: Ending) -> Result<()> {
     };
     event.into_iter().chain([Event::Ended(status)]).for_each(|event| claim.stage(event));
 
-    let run = &claim.run;
+    let said =
+        claim.own_events().filter_map(|it| if let Event::Response(it) = it { Some(it.text() + " ") } else { None });
+    let (run, said) = (&claim.run, said.collect::<String>());
     let mut tx = claim.engine().store().begin().await?;
     if run.kind == RunKind::Child {
         // Stop locks a tree from its root down, and so must a child that is about to wake its parent.
@@ -63,6 +66,7 @@ pub(super) async fn finish(claim: &mut Claim, ending: Ending) -> Result<()> {
         for entry in journal.entries.iter().filter(|it| it.is_in_doubt() && it.resolution != Some(Answer::Skip)) {
             question::Row::standing(entry).insert(&mut tx, run, claim.last_seq()).await?;
         }
+        search::index::ending(&mut tx, run, &said, error).await?;
         claim.post(&mut tx, &format!("{lead}\n\n{notices}"), None).await?;
     }
     if let Ending::Failed(error) = &ending {

@@ -15,6 +15,7 @@ impl ToSql for Value<'_> {
             (Self::Integer(number), &Type::INT4) => i32::try_from(*number)?.to_sql(kind, out),
             (Self::Integer(number), _) => number.to_sql_checked(kind, out),
             (Self::Real(number), _) => number.to_sql_checked(kind, out),
+            (Self::Text(text), &Type::JSON) => text.to_sql(&Type::TEXT, out),
             (Self::Text(text), _) => text.to_sql_checked(kind, out),
             (Self::Blob(bytes), _) => bytes.to_sql_checked(kind, out),
         }

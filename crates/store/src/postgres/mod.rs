@@ -22,8 +22,9 @@ use crate::{
 const CONNECTIONS: usize = 16;
 const WAIT_FOR_CONNECTION: Duration = Duration::from_secs(10);
 
-/// A frozen process must not keep row locks for longer than its lease, or its runs could not be taken over.
-const SESSION_OPTIONS: &str = "-c idle_in_transaction_session_timeout=6s -c statement_timeout=60s";
+/// A frozen process must not keep row locks for longer than its lease, or its runs could not be taken over. Compiling
+/// a search would take a hundred times as long as running it.
+const SESSION_OPTIONS: &str = "-c idle_in_transaction_session_timeout=6s -c statement_timeout=60s -c jit=off";
 
 pub(crate) struct Database {
     pub(crate) address: Address,

@@ -1,6 +1,7 @@
 //! The store, on both databases.
 
 mod backup;
+mod words;
 
 use std::sync::{
     Arc,

@@ -23,7 +23,8 @@ macro_rules! their_conversations {
 const BY_ID: &[&str] = &[
     // The model of a shared thread starts after their last turn, since earlier answers may quote them.
     "UPDATE threads SET segment_start = (SELECT MAX(position) + 1 FROM runs WHERE thread_id = threads.id AND requester = $1)
-     WHERE id IN (SELECT thread_id FROM runs WHERE requester = $1 AND position >= threads.segment_start)",
+     WHERE id IN (SELECT r.thread_id FROM runs r JOIN threads t ON t.id = r.thread_id
+                  WHERE r.requester = $1 AND r.position >= t.segment_start)",
     concat!("DELETE FROM inbox WHERE lane IN ", their_conversations!()),
     concat!("DELETE FROM channel_notes WHERE value = $1 OR value IN ", their_conversations!()),
     concat!("DELETE FROM outbox WHERE run_id IS NULL AND lane IN ", their_conversations!()),

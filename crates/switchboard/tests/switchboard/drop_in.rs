@@ -75,7 +75,7 @@ on_both_databases! {
         owner.say("Drinks").await.finished().await;
         owner.say("Travel").await.finished().await;
 
-        for (query, expected) in [("überraschung CAKE", &["Cake"][..]), ("%", &["Cake"]), ("hidden", &[]), ("response", &[])] {
+        for (query, expected) in [("überraschung CAKE", &["Cake"][..]), ("%", &[]), ("überr", &["Cake"]), ("hidden", &[]), ("response", &[])] {
             assert_eq!(titles(&owner, json!({"query": query})).await.0, expected, "{query}");
         }
         let (first, cursor) = titles(&owner, json!({"query": "cocoa", "limit": 1})).await;

@@ -22,6 +22,7 @@ mod policy;
 mod request_driven;
 mod resources;
 mod resume;
+mod search;
 mod sign_in;
 mod start_up;
 mod storage;

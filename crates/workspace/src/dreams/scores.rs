@@ -45,7 +45,7 @@ async fn record(cx: Context, score: Score) -> Result<Score> {
 
 /// The low scores of a person's runs from the id `first` on, the lowest first.
 pub(super) async fn low(store: &Store, person: &str, first: &str) -> Result<Vec<Score>> {
-    let query = "SELECT s.run_id, s.name, s.score, s.comment FROM run_scores s JOIN runs r ON r.id = s.run_id
-                 WHERE s.run_id >= $2 AND r.requester = $1 AND s.score < $3 ORDER BY s.score, s.name";
+    let query = "SELECT s.run_id, s.name, s.score, s.comment FROM run_scores s CROSS JOIN runs r
+                 WHERE r.id = s.run_id AND s.run_id >= $2 AND r.requester = $1 AND s.score < $3 ORDER BY s.score, s.name";
     Ok(sql!(query, person, first, LOW).slow().all(store).await?)
 }

@@ -2,11 +2,8 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use switchboard_engine::{Action, Context, Error, Feedback, Paging, Result, Thread, ThreadPage, ledger::Event, text};
+use switchboard_engine::{Action, Context, Error, Feedback, Paging, Result, Thread, ThreadPage, search, text};
 use switchboard_store::{Json, sql};
-
-/// Threads that one search looks through before it returns a cursor, found or not.
-const SEARCHED_AT_ONCE: usize = 2_000;
 
 pub(super) fn actions() -> [Action; 4] {
     [
@@ -20,7 +17,7 @@ pub(super) fn actions() -> [Action; 4] {
 
 #[derive(Deserialize, JsonSchema)]
 struct Search {
-    /// A thread matches if it has every word, in any case. With none, every thread does.
+    /// A thread matches if each of these starts one of its words, in any case. If this is empty, every thread does.
     #[serde(default)]
     #[schemars(length(max = 200))]
     query: String,
@@ -29,46 +26,19 @@ struct Search {
 }
 
 async fn search(cx: Context, Search { query, paging }: Search) -> Result<ThreadPage> {
-    let query = query.to_lowercase();
-    let words: Vec<&str> = query.split_whitespace().collect();
-    let (mut threads, mut searched, mut next) = (Vec::new(), 0, paging.clone());
-    loop {
-        let page = cx.engine().threads(cx.requester(), cx.app(), &next).await?;
-        searched += page.threads.len();
-        for thread in page.threads {
-            if threads.len() < paging.rows() as usize && has_words(&cx, &thread, &words).await? {
-                threads.push(thread);
-            }
-        }
-        let more_matches = paging.cut(&mut threads, |last| (last.updated_at, &last.id));
-        if more_matches.is_some() || page.next_cursor.is_none() || searched >= SEARCHED_AT_ONCE {
-            return Ok(ThreadPage { threads, next_cursor: more_matches.or(page.next_cursor) });
-        }
-        next.cursor = page.next_cursor;
+    let (reader, app, store) = (cx.requester(), cx.app(), cx.store());
+    if query.trim().is_empty() {
+        return cx.engine().threads(reader, app, &paging).await;
     }
-}
-
-/// Only what the person can see counts: not hidden context, nor the results of calls.
-async fn has_words(cx: &Context, thread: &Thread, words: &[&str]) -> Result<bool> {
-    let title = thread.title.to_lowercase();
-    for word in words.iter().filter(|word| !title.contains(**word)) {
-        // SQL narrows by the word's longest ASCII piece, which JSON does not escape and both databases can fold.
-        let piece = word.split(|it: char| !it.is_ascii_alphanumeric()).max_by_key(|piece| piece.len());
-        let query = r#"SELECT e.body FROM runs r JOIN events e ON e.root_id = r.id
-                       WHERE r.thread_id = $1 AND e.child_id IS NULL AND (r.requester = $3 OR r.audience = 'shared')
-                         AND (e.seq = 1 OR e.body LIKE '{"response":%') AND LOWER(e.body) LIKE $2"#;
-        let pattern = format!("%{}%", piece.unwrap_or_default());
-        let events = sql!(query, thread.id, pattern, cx.requester().id).slow().all(cx.store()).await?;
-        let mut said = events.into_iter().filter_map(|Json(event)| match event {
-            Event::Input(input) => Some(input.message),
-            Event::Response(response) => Some(response.text()),
-            _ => None,
-        });
-        if !said.any(|text| text.to_lowercase().contains(word)) {
-            return Ok(false);
-        }
-    }
-    Ok(true)
+    let load = |ids| async move {
+        let query = "SELECT t.id, t.title, t.surface, t.updated_at FROM {list}($1) found CROSS JOIN threads t
+                     WHERE t.id = found.value AND t.app = $2
+                       AND (t.owner = $3 OR EXISTS (SELECT 1 FROM thread_guests WHERE thread_id = t.id AND person = $3))";
+        Ok(sql!(query, ids, app, reader.id).all::<Thread>(store).await?)
+    };
+    let (threads, next_cursor) =
+        search::Search::threads(reader, &query).page(store, &paging, load, |it| &it.id).await?;
+    Ok(ThreadPage { threads, next_cursor })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -86,7 +56,9 @@ async fn rename(cx: Context, Rename { id, title }: Rename) -> Result<Thread> {
     let mut tx = cx.tx().await?;
     cx.engine().report_activity(&mut tx, &cx.requester().id);
     let query = "UPDATE threads SET title = $3 WHERE id = $1 AND owner = $2 RETURNING id, title, surface, updated_at";
-    sql!(query, id, cx.requester().id, title).optional(&mut tx).await?.ok_or_else(|| no_thread(&id))
+    let thread = sql!(query, id, cx.requester().id, title).optional(&mut tx).await?.ok_or_else(|| no_thread(&id))?;
+    search::retitle(&mut tx, &id, &title).await?;
+    Ok(thread)
 }
 
 #[derive(Deserialize, Serialize, JsonSchema)]

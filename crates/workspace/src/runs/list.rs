@@ -2,11 +2,13 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use switchboard_engine::{Context, Error, Paging, Result, Status};
-use switchboard_store::{Name, sql};
+use switchboard_engine::{
+    Context, Error, Paging, Result, Status,
+    search::{self, Facet, Search},
+};
+use switchboard_store::{Json, Name, ToValue, sql};
 
 use super::first_id_at;
-use crate::search;
 
 /// A run that nothing delegated to, with what its children cost.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -34,7 +36,7 @@ pub(super) struct Run {
 
 /// A query for [`Run`], whose `$1` is the reader's id. The first part chooses the rows, so that only those are summed.
 macro_rules! runs_where {
-    ($rest:literal) => {
+    ($($rest:literal),+) => {
         concat!(
             "SELECT r.id, r.kind = 'call', CASE WHEN r.requester = $1 OR r.kind = 'call' THEN r.title END, r.app,
                     (SELECT email FROM people WHERE id = r.requester), r.surface, r.status, r.error, r.thread_id,
@@ -46,7 +48,7 @@ macro_rules! runs_where {
                     (SELECT id FROM runs WHERE thread_id = r.thread_id AND position > r.position AND parent_id IS NULL
                        AND turn_id = COALESCE(r.turn_id, r.id) ORDER BY position LIMIT 1)
              FROM (SELECT * FROM runs r WHERE ",
-            $rest,
+            $($rest,)+
             ") r ORDER BY r.id DESC"
         )
     };
@@ -62,7 +64,7 @@ pub(super) async fn find(cx: &Context, id: &str) -> Result<Run> {
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct ListRuns {
-    /// Words of a title or an error, a thread's id, or a run's id or its last eight digits.
+    /// The starts of words in a message, an answer or an error; a thread's id, or a run's id or its last eight digits.
     #[schemars(length(max = 200))]
     query: Option<String>,
     status: Option<Status>,
@@ -84,39 +86,104 @@ pub(super) struct Runs {
     next_cursor: Option<String>,
 }
 
-pub(super) async fn list_runs(cx: Context, input: ListRuns) -> Result<Runs> {
-    let (reader, paging) = (cx.requester(), &input.paging);
-    let before = match paging.before()? {
-        (_, "") => first_id_at(i64::MAX),
-        (_, id) => id.into(),
-    };
-    let mut runs: Vec<Run> = sql!(
+/// Every filter of a list. `$leading` repeats the one that an index serves, with `$10`.
+macro_rules! listed_where {
+    ($leading:literal) => {
         runs_where!(
-            r"id < $2 AND id >= $3 AND parent_id IS NULL AND (requester = $1 OR $4)
+            $leading,
+            " AND id < $2 AND id >= $3 AND parent_id IS NULL AND (requester = $4 OR $4 IS NULL)
               AND (status = $5 OR $5 IS NULL) AND (surface = $6 OR $6 IS NULL)
-              AND (requester = (SELECT id FROM people WHERE email = $7) OR $7 IS NULL)
-              AND (app = $8 OR $8 IS NULL
-                   OR EXISTS (SELECT 1 FROM runs WHERE root_id = r.id AND parent_id IS NOT NULL AND app = $8))
-              AND (id = $9 OR $9 IS NULL OR SUBSTR(id, 25) = $9 OR thread_id = $9
-                   OR LOWER(error) LIKE LOWER($10) ESCAPE '\'
-                   OR (requester = $1 OR kind = 'call') AND LOWER(title) LIKE LOWER($10) ESCAPE '\')
-              ORDER BY id DESC LIMIT $11"
-        ),
-        reader.id,
-        before,
-        first_id_at(input.since.unwrap_or(0)),
-        reader.is_admin(),
-        input.status.map(Name),
-        input.surface,
-        input.person.map(|email| email.trim().to_lowercase()),
-        input.app,
-        input.query.as_deref().map(str::trim).filter(|query| !query.is_empty()),
-        search::pattern(input.query.as_deref()),
-        paging.rows()
-    )
-    .slow()
-    .all(cx.store())
-    .await?;
-    let next_cursor = paging.cut(&mut runs, |last| (last.created_at, &last.id));
-    Ok(Runs { runs, next_cursor })
+              AND (app = $7 OR $7 IS NULL
+                   OR EXISTS (SELECT 1 FROM runs WHERE root_id = r.id AND parent_id IS NOT NULL AND app = $7))
+              AND (requester = $1 OR $8) ORDER BY id DESC LIMIT $9"
+        )
+    };
+}
+
+const ALL: &str = listed_where!("CAST($10 AS TEXT) IS NULL");
+const OF_PERSON: &str = listed_where!("requester = $10");
+const NOT_DONE: &str = listed_where!("status = $10 AND status <> 'done'");
+const AMONG: &str = listed_where!("id IN (SELECT value FROM {list}($10))");
+
+pub(super) async fn list_runs(cx: Context, input: ListRuns) -> Result<Runs> {
+    let (reader, store) = (cx.requester(), cx.store());
+    let person = match &input.person {
+        Some(email) => {
+            let query =
+                sql!("SELECT id FROM people WHERE email = $1", email.trim().to_lowercase()).optional(store).await;
+            Some(query?.unwrap_or_default())
+        }
+        None => (!reader.is_admin()).then(|| reader.id.clone()),
+    };
+    let list = List { cx: &cx, input: &input, person: person.as_deref() };
+    let typed = input.query.as_deref().unwrap_or_default().trim();
+    let named = if typed.is_empty() { Vec::new() } else { named(&cx, typed).await? };
+    let not_done = input.status.filter(|status| *status != Status::Done);
+    let facets = [input.app.as_deref().map(Facet::App), input.surface.as_deref().map(Facet::Surface)];
+    let search = Search::runs(reader, typed);
+
+    if !named.is_empty() {
+        list.page(AMONG, Json(named)).await
+    } else if !typed.is_empty() {
+        let facets = facets.into_iter().flatten().filter(|_| search.longest_word().is_some()).collect::<Vec<_>>();
+        list.found(search.led_by(facets)).await
+    } else if let Some(status) = not_done {
+        list.page(NOT_DONE, Name(status)).await
+    } else if let Some(person) = &person {
+        list.page(OF_PERSON, person).await
+    } else if facets.iter().any(Option::is_some) {
+        let search = search.led_by(facets.into_iter().flatten());
+        list.found(search).await
+    } else {
+        list.page(ALL, None::<&str>).await
+    }
+}
+
+/// The reader's runs that `typed` is the id of, or the thread's id.
+async fn named(cx: &Context, typed: &str) -> Result<Vec<String>> {
+    let (reader, id) = (cx.requester(), search::run_with_short_id(cx.store(), typed).await?);
+    let query = "SELECT id FROM runs WHERE (id = $1 OR thread_id = $2) AND (requester = $3 OR $4)";
+    Ok(sql!(query, id.as_deref().unwrap_or(typed), typed, reader.id, reader.is_admin()).all(cx.store()).await?)
+}
+
+#[derive(Clone, Copy)]
+struct List<'a> {
+    cx: &'a Context,
+    input: &'a ListRuns,
+    /// The id of the one requester whose runs are listed.
+    person: Option<&'a str>,
+}
+
+impl List<'_> {
+    async fn page(self, query: &'static str, leading: impl ToValue) -> Result<Runs> {
+        let paging = &self.input.paging;
+        let before = Some(paging.before()?.1).filter(|id| !id.is_empty());
+        let mut runs = self.read(query, leading, before, paging.rows()).await?;
+        let next_cursor = paging.cut(&mut runs, |last| (last.created_at, &last.id));
+        Ok(Runs { runs, next_cursor })
+    }
+
+    async fn found(self, search: Search<'_>) -> Result<Runs> {
+        let load = |ids: Json<Vec<String>>| {
+            let count = ids.0.len() as u32;
+            self.read(AMONG, ids, None, count)
+        };
+        let (runs, next_cursor) = search.page(self.cx.store(), &self.input.paging, load, |run: &Run| &run.id).await?;
+        Ok(Runs { runs, next_cursor })
+    }
+
+    async fn read(
+        self,
+        query: &'static str,
+        leading: impl ToValue,
+        before: Option<&str>,
+        rows: u32,
+    ) -> Result<Vec<Run>> {
+        let (reader, ListRuns { status, surface, app, since, .. }) = (self.cx.requester(), self.input);
+        let (before, first) =
+            (before.map_or_else(|| first_id_at(i64::MAX), Into::into), first_id_at(since.unwrap_or(0)));
+        let (status, is_admin) = (status.map(Name), reader.is_admin());
+        let query = sql!(query, reader.id, before, first, self.person, status, surface, app, is_admin, rows, leading);
+        Ok(query.slow().all(self.cx.store()).await?)
+    }
 }

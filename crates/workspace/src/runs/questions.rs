@@ -96,35 +96,45 @@ async fn list_outcomes(cx: Context, input: ListQuestions) -> Result<Outcomes> {
     Ok(Outcomes { outcomes, next_cursor })
 }
 
+/// A query for [`ListedQuestion`]. `$leading` repeats the filter that an index serves.
+macro_rules! questions_where {
+    ($leading:literal) => {
+        concat!(
+            "SELECT q.id, COALESCE(q.answer, 'pending'), q.app, q.tool,
+                    CASE WHEN q.requester = $2 OR q.decider = 'admin' THEN q.input END,
+                    q.preview, q.excludes_requester AND q.requester = $2
+                        AND EXISTS (SELECT 1 FROM people o WHERE o.active AND o.role <> 'member' AND o.id <> $2),
+                    q.decider, p.email, r.root_id, q.thread_id, q.created_at, q.expires_at, a.email
+             FROM questions q JOIN people p ON p.id = q.requester JOIN runs r ON r.id = q.run_id
+                  LEFT JOIN people a ON a.id = q.answered_by
+             WHERE ", $leading, " AND (q.requester = $2 OR $3) AND (q.created_at, q.id) < ($4, $5)
+               AND COALESCE(q.answer, 'pending') = COALESCE($6, q.answer, 'pending') AND (r.root_id = $8 OR $8 IS NULL)
+             ORDER BY q.created_at DESC, q.id DESC LIMIT $7"
+        )
+    };
+}
+
 async fn list(
     cx: &Context,
     kind: QuestionKind,
     input: &ListQuestions,
 ) -> Result<(Vec<ListedQuestion>, Option<String>)> {
     let (person, (before, id)) = (cx.requester(), input.paging.before()?);
-    let mut questions = sql!(
-        "SELECT q.id, COALESCE(q.answer, 'pending'), q.app, q.tool,
-                CASE WHEN q.requester = $2 OR q.decider = 'admin' THEN q.input END,
-                q.preview, q.excludes_requester AND q.requester = $2
-                    AND EXISTS (SELECT 1 FROM people o WHERE o.active AND o.role <> 'member' AND o.id <> $2),
-                q.decider, p.email, r.root_id, q.thread_id, q.created_at, q.expires_at, a.email
-         FROM questions q JOIN people p ON p.id = q.requester JOIN runs r ON r.id = q.run_id
-              LEFT JOIN people a ON a.id = q.answered_by
-         WHERE q.kind = $1 AND (q.requester = $2 OR $3) AND (q.created_at, q.id) < ($4, $5)
-           AND COALESCE(q.answer, 'pending') = COALESCE($6, q.answer, 'pending') AND (r.root_id = $8 OR $8 IS NULL)
-         ORDER BY q.created_at DESC, q.id DESC LIMIT $7",
-        Name(kind),
-        person.id,
-        person.is_admin(),
-        before,
-        id,
-        input.status.map(Name),
-        input.paging.rows(),
-        input.run_id
-    )
-    .slow()
-    .all::<ListedQuestion>(cx.store())
-    .await?;
+    let query = match input {
+        // Written so, the kind cannot draw the planner to its own index.
+        ListQuestions { run_id: Some(_), .. } => questions_where!(
+            "q.kind || '' = $1 AND q.run_id IN (SELECT $8 UNION ALL SELECT id FROM runs WHERE root_id = $8 AND parent_id IS NOT NULL)"
+        ),
+        _ if !person.is_admin() => questions_where!("q.kind = $1 AND q.requester = $2"),
+        ListQuestions { status: Some(QuestionStatus::Pending), .. } => {
+            questions_where!("q.kind = $1 AND q.answer IS NULL")
+        }
+        _ => questions_where!("q.kind = $1"),
+    };
+    let (kind, status, rows) = (Name(kind), input.status.map(Name), input.paging.rows());
+    let is_admin = person.is_admin();
+    let query = sql!(query, kind, person.id, is_admin, before, id, status, rows, input.run_id);
+    let mut questions = query.slow().all::<ListedQuestion>(cx.store()).await?;
     let next_cursor = input.paging.cut(&mut questions, |last| (last.created_at, &last.id));
     Ok((questions, next_cursor))
 }

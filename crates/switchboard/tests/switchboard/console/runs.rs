@@ -28,7 +28,8 @@ on_both_databases! {
         ada.action("get-run", his).await.assert_error(404, "no run");
 
         assert_eq!(titles(&owner, json!({})).await, json!(["Hello", null]));
-        assert_eq!(titles(&owner, json!({"query": "private"})).await, json!([]));
+        assert_eq!(titles(&owner, json!({"query": "private"})).await, json!(["Hello"]));
+        assert_eq!(titles(&owner, json!({"query": "question"})).await, json!([]));
         let closed = owner.action("get-run", hers.clone()).await.ok();
         assert!(closed["run"]["status"] == "done" && !closed.to_string().contains("private"), "{closed}");
 
@@ -57,7 +58,10 @@ on_both_databases! {
             (json!({"app": "helper"}), json!(["Delegate this"])),
             (json!({"status": "failed", "surface": "chat", "person": "Owner@example.test"}), json!(["Break now"])),
             (json!({"query": " DELEGATE  this "}), json!(["Delegate this"])),
-            (json!({"query": "%"}), json!(["100% Über_sure"])),
+            (json!({"query": "%"}), json!([])),
+            (json!({"query": "100%"}), json!(["100% Über_sure"])),
+            (json!({"query": "don", "app": "helper"}), json!(["Delegate this"])),
+            (json!({"surface": "chat", "status": "done"}), json!(["100% Über_sure", "Delegate this"])),
             (json!({"query": "Über_"}), json!(["100% Über_sure"])),
             (json!({"query": "such thing"}), json!(["Break now"])),
             (json!({"query": ids[1]}), json!(["Break now"])),
