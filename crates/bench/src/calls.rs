@@ -56,6 +56,10 @@ impl Caller {
         Self { url, http, cookie: String::new() }
     }
 
+    pub(crate) fn in_app(&self, id: &str) -> Self {
+        Self { url: format!("{}/{id}", self.url), ..self.clone() }
+    }
+
     pub(crate) fn request(&self, method: Method, path: &str) -> RequestBuilder {
         self.http.request(method, format!("{}/_agent-native{path}", self.url)).header("cookie", &self.cookie)
     }

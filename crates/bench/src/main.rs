@@ -25,6 +25,9 @@ struct Options {
     /// What to measure
     #[arg(long, value_delimiter = ',', default_value = "start,turn,read,write,mcp,slack,streams,waiting,growth")]
     only: Vec<Suite>,
+    /// Measures each feature through each interface: the suites from `features` on
+    #[arg(long, conflicts_with_all = ["only", "command"])]
+    wide: bool,
     /// Gives the server a scratch PostgreSQL, and counts its CPU too
     #[arg(long)]
     postgres: bool,
@@ -49,6 +52,9 @@ struct Options {
     /// How long the mixed load lasts
     #[arg(long, default_value_t = 20.0)]
     minutes: f64,
+    /// Multiplies the sizes of the wide suites
+    #[arg(long, default_value_t = 1.0)]
+    scale: f64,
     /// Keeps each server's folder, with its log and SQLite file, in this one
     #[arg(long, value_name = "DIR")]
     keep: Option<PathBuf>,
@@ -85,7 +91,22 @@ enum Suite {
     Growth,
     /// Memory under a long mixed load
     Mixed,
+    /// A small workspace, through HTTP, chat, MCP, A2A, the commands and the console
+    Features,
+    /// Telegram, WhatsApp and mail
+    Platforms,
+    /// TypeScript actions, a result of 10 MB, and 2,000 tools
+    Apps,
+    /// A thread of 1,000 turns
+    Thread,
+    /// 5,000 resources
+    Resources,
+    /// Reports and dreams, over 100,000 turns
+    History,
 }
+
+const WIDE: &[Suite] =
+    &[Suite::Features, Suite::Platforms, Suite::Apps, Suite::Thread, Suite::Resources, Suite::History];
 
 /// What the suites share. Each starts a server of its own, on an empty database.
 struct Bench {
@@ -99,6 +120,10 @@ impl Bench {
     fn span(&self) -> Duration {
         Duration::from_secs_f64(self.options.seconds)
     }
+
+    fn scaled(&self, size: usize) -> usize {
+        (size as f64 * self.options.scale).ceil() as usize
+    }
 }
 
 /// One thread, so that the driver and its fakes never take more than a core from the server.
@@ -108,7 +133,7 @@ async fn main() {
     let postgres = options.postgres.then(PostgresServer::start);
     let bench = Bench { options, model: Model::start(), slack: Slack::start(), postgres };
     measure::heading();
-    for &suite in &bench.options.only {
+    for &suite in if bench.options.wide { WIDE } else { &bench.options.only } {
         match suite {
             Suite::Start => suites::loads::start(&bench).await,
             Suite::Turn => suites::loads::turn(&bench).await,
@@ -120,6 +145,12 @@ async fn main() {
             Suite::Waiting => suites::memory::waiting(&bench).await,
             Suite::Growth => suites::growth::run(&bench).await,
             Suite::Mixed => suites::memory::mixed(&bench).await,
+            Suite::Features => suites::wide::features::run(&bench).await,
+            Suite::Platforms => suites::wide::platforms::run(&bench).await,
+            Suite::Apps => suites::wide::apps::run(&bench).await,
+            Suite::Thread => suites::wide::thread::run(&bench).await,
+            Suite::Resources => suites::wide::resources::run(&bench).await,
+            Suite::History => suites::wide::history::run(&bench).await,
         }
     }
 }

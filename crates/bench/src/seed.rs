@@ -42,6 +42,7 @@ pub(crate) struct Template {
     tables: Vec<Table>,
     slots: RangeInclusive<u64>,
     people: Vec<String>,
+    turns: usize,
 }
 
 struct Table {
@@ -70,25 +71,48 @@ impl Template {
                 tables.push(Table { columns: columns(&sql, &name).await, name });
             }
         }
-        let template =
-            Self { people: sql.column("SELECT id FROM people").await, sql, tables, slots: first_slot..=slot_now() };
+        let template = Self {
+            people: sql.column("SELECT id FROM people").await,
+            sql,
+            tables,
+            turns,
+            slots: first_slot..=slot_now(),
+        };
         template.settle().await;
         template
     }
 
-    /// Stop the server first.
-    pub(crate) async fn multiply(self, copies: usize) {
+    /// Brings the history to about `turns`, while the server is stopped. Returns how many that came to.
+    pub(crate) async fn multiply(self, subject: &mut Subject, turns: usize) -> usize {
+        subject.stop().await;
+        let copies = (turns / self.turns).saturating_sub(1);
         let unchecked = self.sql.either(
             "PRAGMA foreign_keys = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -500000",
-            "SET session_replication_role = replica; SET synchronous_commit = off",
+            "SET session_replication_role = replica; SET synchronous_commit = off; SET maintenance_work_mem = '500MB'",
         );
         self.sql.run(unchecked).await;
+        let rebuilds = self.drop_slow_indexes().await;
         for copy in (1..=copies as u64).rev() {
             let shift = copy * self.slots.clone().count() as u64;
             let inserts: String = self.tables.iter().map(|table| self.insert(table, shift)).collect();
             self.sql.run(&format!("BEGIN; {inserts} COMMIT")).await;
         }
+        self.sql.run(&rebuilds).await;
         self.settle().await;
+        subject.restart().await;
+        self.turns * (copies + 1)
+    }
+
+    /// A GIN index is built far faster than it is added to. Returns the script that builds them again.
+    async fn drop_slow_indexes(&self) -> String {
+        let Sql::Postgres(_) = self.sql else { return String::new() };
+        let each = async |statement| {
+            let query = format!("SELECT {statement} || ';' FROM pg_indexes WHERE indexdef LIKE '% USING gin %'");
+            self.sql.column(&query).await.concat()
+        };
+        let rebuilds = each("indexdef").await;
+        self.sql.run(&each("'DROP INDEX ' || indexname").await).await;
+        rebuilds
     }
 
     /// Does now what the database would soon do by itself.

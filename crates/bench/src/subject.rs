@@ -78,6 +78,12 @@ impl Subject {
         command
     }
 
+    /// Writes a file in its folder.
+    pub(crate) fn write(&self, path: &str, content: &str) {
+        let path = self.dir.path().join(path);
+        fs::create_dir_all(path.parent().expect("a folder")).and_then(|()| fs::write(path, content)).expect("a file");
+    }
+
     pub(crate) async fn start_empty(&mut self) {
         self.start_until("/health").await;
         self.owner = self.owner.sign_up(OWNER, SETUP_TOKEN).await;

@@ -23,3 +23,11 @@ fn postgres_is_measured_and_seeded() {
     let table = bench("--postgres --only start,growth");
     assert!(table.contains("PostgreSQL has") && table.contains("with 180"), "{table}");
 }
+
+#[test]
+fn the_wide_suites_run() {
+    let table = bench("--wide --scale 0.002");
+    for measure in ["A2A", "Telegram", "TypeScript", "A long thread", "10 resources", "a dream pass"] {
+        assert!(table.contains(measure), "{table}");
+    }
+}

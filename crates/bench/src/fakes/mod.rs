@@ -10,7 +10,7 @@ pub(crate) use slack::Slack;
 use tokio::net::TcpSocket;
 
 /// Serves on a free loopback port, and returns its URL.
-fn serve(routes: Router) -> String {
+pub(crate) fn serve(routes: Router) -> String {
     let socket = TcpSocket::new_v4().expect("a socket");
     // Thousands of streams connect at once.
     let listener = socket.bind(([127, 0, 0, 1], 0).into()).and_then(|()| socket.listen(4096)).expect("a free port");

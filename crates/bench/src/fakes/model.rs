@@ -65,6 +65,11 @@ impl Script {
         self.after_call("add-note", &json!({"text": "buy milk"}))
     }
 
+    /// Waits this long before each event of the answer.
+    pub(crate) fn paced(self, pace: Duration) -> Self {
+        Self { pace, ..self }
+    }
+
     /// Each answer stops half-way until this many have come as far.
     pub(crate) fn together(self, count: usize) -> Self {
         Self { meeting: Some(Barrier::new(count)), ..self }

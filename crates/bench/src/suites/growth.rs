@@ -20,45 +20,59 @@ const PAGE: usize = 50;
 
 pub(crate) async fn run(bench: &Bench) {
     let mut subject = Subject::started(bench).await;
-    let (few, stamp) = ((bench.options.stored / 2).clamp(FEWEST, 1_000), seed::stamp());
+    let (few, stamp) = (few_of(bench.options.stored), seed::stamp());
     let ticket = |index: usize| format!("t{stamp}n{index:04}");
     let turn = async |index| {
         let answer = seed::prose(200, index);
         let script = bench.model.learn(Script::answer(&answer).after_note());
-        let message = format!("Note ticket {}: {}{script}", ticket(index), seed::prose(12, few + index));
+        let fifth = if index % 5 == 4 { "fifth " } else { "" };
+        let message = format!("Note {fifth}ticket {}: {}{script}", ticket(index), seed::prose(12, few + index));
         subject.owner.say(&new_id(), &message, &answer).await;
     };
     let template = Template::record(&subject, few, drive(0..few, bench.options.clients, turn)).await;
     let member = subject.owner.invite("member@example.test").await;
     member.standard_turn().await;
 
-    let small = costs(bench, &mut subject, &member, &ticket(0)).await;
-    subject.stop().await;
-    let copies = (bench.options.stored / few).saturating_sub(1);
-    template.multiply(copies).await;
-    subject.restart().await;
-    let large = costs(bench, &mut subject, &member, &ticket(0)).await;
-
-    let many = few * (copies + 1);
-    for ((what, small), (_, large)) in small.into_iter().zip(large) {
-        let detail = format!("{} with {few} stored turns, {} with {many}", ms(small), ms(large));
-        row(format_args!("Growth: {what}"), format_args!("{:.2} times", large.div_duration_f64(small)), detail);
-    }
+    let small = costs(bench, &mut subject, &member, few, &ticket(0)).await;
+    let many = template.multiply(&mut subject, bench.options.stored).await;
+    compare("Growth", (few, small), (many, costs(bench, &mut subject, &member, many, &ticket(0)).await));
     let stored = subject.database.bytes().await as f64 / many as f64;
     row("Stored for a turn of varied text", format_args!("{:.2} KB", stored / 1e3), format_args!("Over {many} turns"));
     subject.stop().await;
 }
 
+/// The real turns that a history of `many` is made from.
+pub(super) fn few_of(many: usize) -> usize {
+    (many / 10 * 5).clamp(FEWEST, 1_000)
+}
+
+/// A number of stored turns, and what each request cost with them.
+type Costs = (usize, Vec<(&'static str, Duration)>);
+
+pub(super) fn compare(suite: &str, (few, small): Costs, (many, large): Costs) {
+    for ((what, small), (_, large)) in small.into_iter().zip(large) {
+        let detail = format!("{} with {few} stored turns, {} with {many}", ms(small), ms(large));
+        row(format_args!("{suite}: {what}"), format_args!("{:.2} times", large.div_duration_f64(small)), detail);
+    }
+}
+
 /// The CPU of each request, and the time of a restart. `rare` is a word of one early turn.
-async fn costs(bench: &Bench, subject: &mut Subject, member: &Caller, rare: &str) -> Vec<(&'static str, Duration)> {
+async fn costs(
+    bench: &Bench,
+    subject: &mut Subject,
+    member: &Caller,
+    stored: usize,
+    rare: &str,
+) -> Vec<(&'static str, Duration)> {
     let mut costs = vec![("a restart", time_to_start(subject).await)];
     let owner = &subject.owner;
     let list = async |_| assert_eq!(length(&owner.get("/agent-chat/threads").await["threads"]), PAGE);
     costs.push(("the thread list", Cost::repeated(subject, bench.span(), list).await.cpu));
 
     let (common, query) = (seed::word(1), |words: &str| json!({"query": words}));
-    let lists: [(_, _, _, Value, _); 9] = [
+    let lists: [(_, _, _, Value, _); 10] = [
         ("search, a common word", owner, "search-threads", query(&common), PAGE),
+        ("search, a word of one turn in five", owner, "search-threads", query("fifth"), (stored / 5).min(PAGE)),
         ("search, a rare word", owner, "search-threads", query(rare), 1),
         ("search, both words", owner, "search-threads", query(&format!("{common} {rare}")), 1),
         ("search, an absent word", owner, "search-threads", query("absent"), 0),
