@@ -1,6 +1,6 @@
 //! What the nodes on one PostgreSQL database tell each other.
 //!
-//! A signal only makes a node look sooner. The truth is in the tables, which every node also polls, so one may be lost.
+//! A signal only makes a node look sooner. The truth is in the tables, which nodes also poll, so one may be lost.
 
 use std::{
     collections::HashSet,
@@ -89,8 +89,10 @@ pub(crate) async fn join(engine: &Engine) -> Result<AbortOnDropHandle<()>> {
             }
             tokio::time::sleep(RECONNECT).await;
             opened = engine.store().channel(&name).await;
-            // Writes may have been missed meanwhile.
-            let _ = engine.0.changes.send(Change::default());
+            if opened.is_ok() {
+                // Writes may have been missed meanwhile.
+                let _ = engine.0.changes.send(Change::default());
+            }
         }
     })))
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 /// The longest wait that is worth keeping a request open for. A scheduler's next call sees to what is due later.
-const SOON: Duration = Duration::from_secs(20);
+const SOON: Duration = Duration::from_secs(10);
 
 /// Whether this process may work now. Clones share one state. By default it always may.
 #[derive(Clone, Default)]
@@ -55,6 +55,14 @@ impl Duty {
             state.is_wanted |= !is_on;
         });
         is_on.then(|| Busy(self.clone()))
+    }
+
+    /// Begins some work that is in no hurry, the next time that the process is on duty.
+    pub async fn take_on_later(&self) -> Busy {
+        if !self.is_on() {
+            self.until(|state| state.requests > 0).await;
+        }
+        self.carry_on()
     }
 
     /// Goes on with work that was taken on, whether or not the process is still on duty.
@@ -111,6 +119,13 @@ impl Duty {
             Some(state) => drop(state.subscribe().wait_for(holds).await),
             None => std::future::pending().await,
         }
+    }
+}
+
+impl OnDuty {
+    /// Whether the process goes off duty when this is dropped.
+    pub fn is_last(&self) -> bool {
+        self.0.0.as_ref().is_some_and(|state| state.borrow().requests == 1)
     }
 }
 

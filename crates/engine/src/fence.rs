@@ -5,7 +5,7 @@ use std::{future::poll_fn, pin::pin, task::Poll, time::Duration};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::{Engine, Result};
+use crate::{Engine, Outage, Result};
 
 /// A gap this long between heartbeats of the runtime is a freeze.
 const GAP: Duration = Duration::from_secs(1);
@@ -62,7 +62,12 @@ impl Fence {
                 Ok(done) => return Ok(done),
                 Err(freezes) => self.freezes = freezes,
             }
-            confirm().await?;
+            let mut outage = Outage::default();
+            while let Err(error) = confirm().await {
+                if !outage.wait_out(&error).await {
+                    return Err(error);
+                }
+            }
         }
     }
 }

@@ -21,8 +21,8 @@ use crate::{ModelError, burst, failure};
 /// About four times the longest stream that a model can write.
 const MAX_RESPONSE_BYTES: usize = 128 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
-/// The most frames that are gathered before they are passed on.
-const BURST: usize = 256;
+/// The most frames that are gathered before they are passed on. Every open stream may hold this many.
+const BURST: usize = 32;
 /// How long the last bytes of a response are awaited, and so how late a cancellation can be.
 const LINGER: Duration = Duration::from_millis(50);
 

@@ -24,7 +24,9 @@ impl Store {
     /// Brings every schema up to date in one transaction, or changes nothing.
     pub async fn migrate(&self, schemas: &[Schema]) -> Result<()> {
         let mut tx = take_turn(self).await?;
-        apply(&mut tx, schemas).await?;
+        let has_changed = apply(&mut tx, schemas).await?;
+        // The tables of a SQLite file do not change under its server.
+        let _alone = if has_changed && !self.is_shared() { Some(self.announce(0).await?) } else { None };
         tx.commit().await
     }
 }
@@ -39,7 +41,9 @@ pub(crate) async fn take_turn(store: &Store) -> Result<Tx> {
     Ok(tx)
 }
 
-pub(crate) async fn apply(tx: &mut Tx, schemas: &[Schema]) -> Result<()> {
+/// Returns whether there was anything to do.
+pub(crate) async fn apply(tx: &mut Tx, schemas: &[Schema]) -> Result<bool> {
+    let mut has_changed = false;
     tx.script("CREATE TABLE IF NOT EXISTS schema_versions (name TEXT PRIMARY KEY, version BIGINT NOT NULL)").await?;
     for schema in schemas {
         let query = "SELECT version FROM schema_versions WHERE name = $1";
@@ -49,7 +53,8 @@ pub(crate) async fn apply(tx: &mut Tx, schemas: &[Schema]) -> Result<()> {
             let query = "INSERT INTO schema_versions (name, version) VALUES ($1, $2)
                          ON CONFLICT (name) DO UPDATE SET version = $2";
             sql!(query, schema.name, version).execute(tx).await?;
+            has_changed = true;
         }
     }
-    Ok(())
+    Ok(has_changed)
 }

@@ -127,6 +127,22 @@ impl Presence {
         }
     }
 
+    /// When the database last started, by its own clock. A file has always been there.
+    pub async fn database_started_at(&self) -> Result<i64> {
+        match &self.0 {
+            Mark::File { .. } => Ok(0),
+            Mark::Connection(session) => session.database_started_at().await,
+        }
+    }
+
+    /// Commits one statement on the lock's own connection, which never waits for the pool. PostgreSQL only.
+    pub async fn execute(&mut self, query: Query<'_>) -> Result<()> {
+        match &mut self.0 {
+            Mark::File { .. } => Err(Error::Statement("a lock on a file has no connection".into())),
+            Mark::Connection(session) => session.execute(&query).await,
+        }
+    }
+
     /// Whether the lock went with its connection, so that the node must announce itself again.
     pub fn is_lost(&self) -> bool {
         matches!(&self.0, Mark::Connection(session) if session.is_closed())

@@ -80,7 +80,7 @@ impl RequestDriven {
             self.duty.idle().await;
         };
         // The next request is sent first: if it comes to this process, no run has to change hands.
-        if timeout(self.time_limit, sweep).await.is_err() {
+        if timeout(self.time_limit, sweep).await.is_err() && on_duty.is_last() {
             self.send().await;
         }
         drop(on_duty);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::Value;
-use switchboard_engine::{Error, QuestionKind, Result, scrub, text};
+use switchboard_engine::{Error, Outage, QuestionKind, Result, scrub, text};
 use switchboard_store::{Json, Name, sql};
 
 use super::State;
@@ -54,6 +54,7 @@ struct Row {
 }
 
 /// A row's next state.
+#[derive(Clone)]
 enum Next {
     Sent(String),
     /// It stays at the head of its lane.
@@ -86,6 +87,9 @@ impl Queue for Courier {
         if let wait @ 1.. = (row.ready_at() - row.now).max(pause.as_millis() as i64) {
             return Ok(Some(Duration::from_millis(wait as u64)));
         }
+        if row.state == State::Sending && !self.take_over(&mut row).await? {
+            return Ok(Some(POLL));
+        }
         let message = self.message(&row, lane).await?;
         let next = match (connection, row.state) {
             (Err(error), _) => Some(row.after(row.state.unclaimed(), &error.into())),
@@ -93,7 +97,13 @@ impl Queue for Courier {
             (Ok(connection), _) => Some(look_for(&row, &connection, &message).await),
         };
         let Some(next) = next else { return Ok(Some(POLL)) };
-        self.record(&row, next).await?;
+        // Forgetting how a send ended would leave it in doubt.
+        let mut outage = Outage::default();
+        while let Err(error) = self.record(&row, next.clone()).await {
+            if !outage.wait_out(&error).await {
+                return Err(error);
+            }
+        }
         Ok(Some(Duration::ZERO))
     }
 }
@@ -116,6 +126,15 @@ impl Courier {
             is_fallback: row.is_fallback,
             tried_at: row.tried_at,
         })
+    }
+
+    /// Keeps a node that was only frozen from sending after the look-up has found nothing.
+    async fn take_over(&self, row: &mut Row) -> Result<bool> {
+        let mut tx = self.channels.store().begin().await?;
+        let query = "UPDATE outbox SET epoch = epoch + 1, node = $3 WHERE id = $1 AND epoch = $2";
+        let is_taken = sql!(query, row.id, row.epoch, self.node).execute(&mut tx).await? == 1;
+        row.epoch += 1;
+        Ok(tx.commit().await.map(|()| is_taken)?)
     }
 
     /// Returns `None` if another node has the row, or this one has no lease to hold it by.

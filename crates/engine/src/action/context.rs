@@ -3,12 +3,19 @@
 use std::{
     ops::{Deref, DerefMut},
     sync::Arc,
+    time::Duration,
 };
 
 use switchboard_store::{Store, Target, Tx};
-use tokio::sync::{Mutex, OwnedMutexGuard};
+use tokio::{
+    sync::{Mutex, OwnedMutexGuard},
+    time::Instant,
+};
 
 use crate::{App, Audience, Engine, Error, Person, Preview, Result};
+
+/// How long a call waits for its turn to write.
+const BUSY_AFTER: Duration = Duration::from_mins(1);
 
 /// Who is calling, from where, and what the call may use.
 #[derive(Clone)]
@@ -16,7 +23,7 @@ pub struct Context {
     pub(crate) origin: Arc<Origin>,
     key: String,
     /// Present for a transactional write. The transaction opens on first use, since on SQLite it holds the only writer.
-    pub(crate) tx: Option<Arc<Mutex<Option<Tx>>>>,
+    pub(crate) tx: Option<Arc<TxSlot>>,
     /// What an admin saw and approved, for a reviewed call.
     pub(crate) approved: Option<Arc<Preview>>,
     /// The app as this run was briefed, if a model made the call.
@@ -34,6 +41,13 @@ pub(crate) struct Origin {
     pub(crate) is_direct: bool,
     pub(crate) run_id: Option<String>,
     pub(crate) thread_id: Option<String>,
+}
+
+/// Holds a call's transaction, and its deadline.
+pub(crate) struct TxSlot {
+    pub(crate) tx: Arc<Mutex<Option<Tx>>>,
+    /// The wait for the transaction is the server's and not the action's, and moves this on.
+    pub(crate) deadline: parking_lot::Mutex<Instant>,
 }
 
 /// The transaction of a transactional write. The executor commits it.
@@ -101,12 +115,18 @@ impl Context {
 
     /// The transaction that will commit with this call's result. Only a transactional action has one.
     pub async fn tx(&self) -> Result<TxGuard> {
-        let slot = self.tx.clone().ok_or_else(|| Error::other("only a transactional action has a transaction"))?;
-        let mut slot = slot.try_lock_owned().map_err(|_| Error::other("the action already holds its transaction"))?;
-        if slot.is_none() {
-            *slot = Some(self.store().begin().await?);
+        let slot = self.tx.as_ref().ok_or_else(|| Error::other("only a transactional action has a transaction"))?;
+        let tx = Arc::clone(&slot.tx).try_lock_owned();
+        let mut tx = tx.map_err(|_| Error::other("the action already holds its transaction"))?;
+        if tx.is_none() {
+            let left = std::mem::replace(&mut *slot.deadline.lock(), Instant::now() + 2 * BUSY_AFTER) - Instant::now();
+            let begun = tokio::time::timeout(BUSY_AFTER, self.store().begin()).await;
+            *slot.deadline.lock() = Instant::now() + left;
+            *tx = Some(
+                begun.map_err(|_| switchboard_store::Error::Unavailable("it is busy with other writes".into()))??,
+            );
         }
-        Ok(TxGuard(slot))
+        Ok(TxGuard(tx))
     }
 }
 

@@ -5,8 +5,8 @@ mod schema;
 
 use std::{borrow::Cow, sync::Arc, time::Duration};
 
-pub(crate) use context::Origin;
 pub use context::{Context, TxGuard};
+pub(crate) use context::{Origin, TxSlot};
 use futures::{FutureExt, future::BoxFuture};
 use schema::Schema;
 pub use schema::input_from_pairs;

@@ -3,17 +3,17 @@
 pub(crate) mod audit;
 mod direct;
 
-use std::{panic::AssertUnwindSafe, sync::Arc};
+use std::{panic::AssertUnwindSafe, pin::pin, sync::Arc};
 
 pub use direct::{Called, Invocation};
 use futures::FutureExt;
 use serde_json::Value;
 use switchboard_store::Tx;
-use tokio::sync::Mutex;
+use tokio::time::Instant;
 
 use crate::{
     Action, Context, Error, Person, Result,
-    action::Handler,
+    action::{Handler, TxSlot},
     limits,
     review::{self, Gate},
     scrub,
@@ -50,7 +50,7 @@ impl Admitted {
     pub(crate) async fn gate(&self) -> Option<Gate> {
         if let Some(reviewer) = &self.action.0.reviewer {
             let review = async { reviewer(&self.cx, &mut self.cx.store().begin().await?, &self.input).await };
-            return self.bound(review).await.ok()?.into_gate();
+            return self.bound(None, review).await.ok()?.into_gate();
         }
         let (decider, predicate) = self.action.0.gate.as_ref()?;
         self.contain(predicate, self.cx.clone()).await.unwrap_or(true).then(|| (*decider).into())
@@ -76,15 +76,15 @@ impl Admitted {
 
     /// Runs a transactional handler, and returns its result with the uncommitted transaction.
     pub(crate) async fn transact(&self) -> Result<(Value, Tx)> {
-        let slot = Arc::new(Mutex::new(None));
+        let slot = Arc::new(TxSlot { tx: Arc::default(), deadline: self.deadline().into() });
         let mut cx = self.cx.clone();
         cx.tx = Some(Arc::clone(&slot));
         if let Some(reviewer) = &self.action.0.reviewer {
             let review = async { reviewer(&self.cx, &mut *cx.tx().await?, &self.input).await };
-            review::check(self.bound(review).await, cx.approved.as_deref())?;
+            review::check(self.bound(Some(&slot), review).await, cx.approved.as_deref())?;
         }
         let result = self.contain(&self.action.0.handler, cx).await;
-        let tx = slot.try_lock().map_err(|_| Error::other("the action kept its transaction after it ended"))?.take();
+        let tx = slot.tx.try_lock().map_err(|_| Error::other("the action kept its transaction after it ended"))?.take();
         let result = result?;
         match tx {
             Some(tx) => Ok((result, tx.checked()?)),
@@ -94,7 +94,8 @@ impl Admitted {
 
     /// Nothing leaves a handler with a known secret in it, unless giving one out is the action's job.
     async fn contain<T: Scrub>(&self, handler: &Handler<T>, cx: Context) -> Result<T> {
-        let mut result = self.bound(async { handler(cx, self.input.clone()).await }).await?;
+        let slot = cx.tx.clone();
+        let mut result = self.bound(slot.as_deref(), async { handler(cx, self.input.clone()).await }).await?;
         if !self.action.0.sensitive {
             result.scrub();
         }
@@ -102,13 +103,25 @@ impl Admitted {
     }
 
     /// Turns a timeout or a panic into an error that promises nothing.
-    async fn bound<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    async fn bound<T>(&self, slot: Option<&TxSlot>, work: impl Future<Output = Result<T>>) -> Result<T> {
         let (name, timeout) = (self.action.name(), self.action.0.timeout);
-        match tokio::time::timeout(timeout, AssertUnwindSafe(work).catch_unwind()).await {
-            Ok(Ok(result)) => result.map_err(Error::scrubbed),
-            Ok(Err(_panic)) => Err(Error::other(format!("{name} crashed; the server's log has the details"))),
-            Err(_elapsed) => Err(Error::other(format!("{name} did not finish within {timeout:?}"))),
+        let (mut work, first) = (pin!(AssertUnwindSafe(work).catch_unwind()), self.deadline());
+        let deadline = || slot.map_or(first, |slot| *slot.deadline.lock());
+        loop {
+            // The deadline can also move closer, when the wait for the transaction ends.
+            match tokio::time::timeout_at(deadline().min(self.deadline()), &mut work).await {
+                Ok(Ok(result)) => return result.map_err(Error::scrubbed),
+                Ok(Err(_panic)) => {
+                    return Err(Error::other(format!("{name} crashed; the server's log has the details")));
+                }
+                Err(_elapsed) if Instant::now() < deadline() => {}
+                Err(_elapsed) => return Err(Error::other(format!("{name} did not finish within {timeout:?}"))),
+            }
         }
+    }
+
+    fn deadline(&self) -> Instant {
+        Instant::now() + self.action.0.timeout
     }
 }
 

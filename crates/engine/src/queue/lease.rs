@@ -1,11 +1,15 @@
 //! A node's hold on its runs, and the rescue of the runs of nodes that are gone.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use switchboard_store::{Presence, Tx, sql};
-use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
 
-use super::{HandBack, slots::Crew};
+use super::{
+    HandBack,
+    heartbeat::{self, Contact},
+    slots::Crew,
+};
 use crate::{ABSENCE, Engine, Result};
 
 /// The lease on a SQLite file. It has one server, whose lock ends with its process.
@@ -14,68 +18,75 @@ const FOR_GOOD: Duration = Duration::from_hours(100 * 365 * 24);
 pub(super) struct Lease {
     engine: Engine,
     crew: Arc<Crew>,
-    presence: Presence,
-    /// When it was last renewed, and when this node last came back from being out of touch.
-    renewed: Instant,
-    returned: Option<Instant>,
-    has_failed: bool,
+    keeper: Keeper,
+    contact: Arc<Contact>,
     /// A silent node holds runs, and is being given time to renew its lease.
     pub(super) awaits_rescue: bool,
+}
+
+/// What keeps a lease, for as long as it is held.
+enum Keeper {
+    Lock { _presence: Presence },
+    Heartbeat(AbortOnDropHandle<()>),
 }
 
 impl Lease {
     /// Takes over from processes that have died. Fails if another server has the SQLite file.
     pub(super) async fn take(engine: &Engine, crew: &Arc<Crew>) -> Result<Self> {
-        let presence = engine.store().announce(crew.node).await?;
-        // A dead process has let go of its lock, so its lease need not be waited out.
-        let mut gone = Vec::new();
-        for other in sql!("SELECT id FROM nodes").all(engine.store()).await? {
+        let (store, contact) = (engine.store(), Arc::new(Contact::new(crew.options.lease)));
+        let length = if store.is_shared() { crew.options.lease } else { FOR_GOOD }.as_millis() as i64;
+        let presence = store.announce(crew.node).await?;
+
+        // A dead process has let go of its lock, so its lease need not be waited out. But a restart of the database drops
+        // every lock, and one that is missing then says nothing of a node that has not renewed its lease since.
+        let (restarted_at, mut gone) = (presence.database_started_at().await?, Vec::new());
+        let query = "SELECT id FROM nodes WHERE expires_at - $1 >= $2";
+        for other in sql!(query, crew.options.lease.as_millis() as i64, restarted_at).all(store).await? {
             gone.extend(presence.is_gone(other).await?.then_some(other));
         }
-        let (engine, crew, renewed) = (engine.clone(), Arc::clone(crew), Instant::now());
-        let mut lease =
-            Self { engine, crew, presence, renewed, returned: None, has_failed: false, awaits_rescue: false };
-        lease.renew_and_rescue(&gone, true).await?;
+        if sql!("SELECT {now} - $1 < $2", crew.options.lease.as_millis() as i64, restarted_at).one(store).await? {
+            contact.lapse();
+        }
+        let mut tx = store.begin().await?;
+        heartbeat::renewal(crew, &length).execute(&mut tx).await?;
+        for node in gone {
+            sql!("DELETE FROM nodes WHERE id = $1", node).execute(&mut tx).await?;
+        }
+
+        let keeper = if store.is_shared() {
+            let beating = heartbeat::keep_beating(engine.clone(), Arc::clone(crew), presence, Arc::clone(&contact));
+            Keeper::Heartbeat(AbortOnDropHandle::new(tokio::spawn(beating)))
+        } else {
+            Keeper::Lock { _presence: presence }
+        };
+        let mut lease = Self { engine: engine.clone(), crew: Arc::clone(crew), keeper, contact, awaits_rescue: false };
+        lease.rescue_orphans(tx).await?;
         Ok(lease)
     }
 
-    pub(super) async fn beat(&mut self) -> Result<()> {
+    /// Looks for runs that have no worker, here or on another node.
+    pub(super) async fn patrol(&mut self) -> Result<()> {
         if self.engine.store().is_shared() {
-            // After an outage everyone's lease has run out, and the others get as long again to renew theirs.
-            let length = self.crew.options.lease;
-            if std::mem::replace(&mut self.has_failed, true) || self.renewed.elapsed() > length {
-                self.returned = Some(Instant::now());
-            }
-            if self.presence.is_lost() {
-                self.returned = Some(Instant::now());
-                self.presence = self.engine.store().announce(self.crew.node).await?;
-            }
-            self.renew_and_rescue(&[], self.returned.is_none_or(|returned| returned.elapsed() > length)).await?;
-            self.has_failed = false;
+            self.rescue_orphans(self.engine.store().begin().await?).await?;
         }
         self.reconcile().await
     }
 
     pub(super) async fn give_up(self) -> Result<()> {
+        if let Keeper::Heartbeat(heartbeat) = &self.keeper {
+            heartbeat.abort();
+        }
         let mut tx = self.engine.store().begin().await?;
         sql!("DELETE FROM nodes WHERE id = $1", self.crew.node).execute(&mut tx).await?;
         Ok(tx.commit().await?)
     }
 
-    async fn renew_and_rescue(&mut self, gone: &[i64], evicts_silent: bool) -> Result<()> {
-        let (engine, Crew { node, options, .. }) = (&self.engine, &*self.crew);
-        let length = if engine.store().is_shared() { options.lease } else { FOR_GOOD };
-        let (began, mut tx) = (Instant::now(), engine.store().begin().await?);
-        let query = "INSERT INTO nodes (id, url, expires_at) VALUES ($1, $2, {now} + $3)
-                     ON CONFLICT (id) DO UPDATE SET expires_at = {now} + $3";
-        sql!(query, node, options.url, length.as_millis() as i64).execute(&mut tx).await?;
+    async fn rescue_orphans(&mut self, mut tx: Tx) -> Result<()> {
+        let (engine, node) = (&self.engine, self.crew.node);
         if engine.store().is_shared() {
             self.renew_apps(&mut tx).await?;
         }
-        for node in gone {
-            sql!("DELETE FROM nodes WHERE id = $1", node).execute(&mut tx).await?;
-        }
-        if evicts_silent {
+        if self.contact.is_steady() {
             let query = "DELETE FROM nodes WHERE id IN (SELECT id FROM nodes WHERE expires_at < {now} {skip_locked})";
             sql!(query).execute(&mut tx).await?;
         }
@@ -89,31 +100,29 @@ impl Lease {
         let (has_peers, awaits_rescue): (bool, _) = sql!(query, node).one(&mut tx).await?;
         tx.commit().await?;
         engine.0.peers.set_present(has_peers);
-        engine.0.slots.lease_until(began + length / 3 * 2);
-        (self.renewed, self.awaits_rescue) = (began, awaits_rescue);
+        self.awaits_rescue = awaits_rescue;
         Ok(())
     }
 
-    /// Keeps other processes from claiming runs that they have no app for, even while this one restarts.
+    /// Keeps other processes from claiming runs that they have no app for, even while this one restarts. It waits for no
+    /// row, since a node may have frozen while it held one.
     async fn renew_apps(&self, tx: &mut Tx) -> Result<()> {
-        let fresh: Vec<String> = sql!("SELECT id FROM served_apps WHERE seen_at > {now} - 60000").all(&mut *tx).await?;
-        for app in self.engine.served_apps().into_iter().filter(|app| !fresh.contains(app)) {
-            let query = "INSERT INTO served_apps (id, seen_at) VALUES ($1, {now}) ON CONFLICT (id) DO NOTHING";
-            if !self.touch_app(tx, &app).await? {
-                sql!(query, app).execute(tx).await?;
-            }
+        let listed: HashMap<String, bool> =
+            sql!("SELECT id, seen_at > {now} - 60000 FROM served_apps").all(&mut *tx).await?.into_iter().collect();
+        for app in self.engine.served_apps() {
+            let query = match listed.get(&app) {
+                Some(true) => continue,
+                Some(false) => {
+                    "UPDATE served_apps SET seen_at = {now} WHERE id IN (SELECT id FROM served_apps WHERE id = $1 {skip_locked})"
+                }
+                None => "INSERT INTO served_apps (id, seen_at) VALUES ($1, {now}) ON CONFLICT (id) DO NOTHING",
+            };
+            sql!(query, app).execute(tx).await?;
         }
         let query =
             "DELETE FROM served_apps WHERE id IN (SELECT id FROM served_apps WHERE seen_at < {now} - $1 {skip_locked})";
         sql!(query, ABSENCE.as_millis() as i64).execute(tx).await?;
         Ok(())
-    }
-
-    /// Whether the app has a row. A node that froze while it held that row must not hold up this one's heartbeat.
-    async fn touch_app(&self, tx: &mut Tx, app: &str) -> Result<bool> {
-        let query = "UPDATE served_apps SET seen_at = {now} WHERE id IN (SELECT id FROM served_apps WHERE id = $1 {skip_locked})";
-        sql!(query, app).execute(tx).await?;
-        Ok(sql!("SELECT EXISTS (SELECT 1 FROM served_apps WHERE id = $1)", app).one(tx).await?)
     }
 
     /// Passes on a Stop whose signal was lost, and frees runs whose worker could not reach the database to let go.

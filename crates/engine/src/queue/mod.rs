@@ -3,6 +3,7 @@
 //! Rows are locked in the order thread, run, question.
 
 mod due;
+mod heartbeat;
 pub(crate) mod keys;
 mod lease;
 pub(crate) mod node;

@@ -75,18 +75,18 @@ impl Node {
     }
 }
 
-/// Claims and heartbeats share one task, so a run that is ours and has no slot is really an orphan.
+/// Claims and patrols share one task, so a run that is ours and has no slot is really an orphan.
 async fn work(engine: &Engine, crew: &Arc<Crew>, mut lease: Lease) {
     let (Crew { options, workers, shutdown, .. }, duty, slots) = (&**crew, engine.duty(), &engine.0.slots);
-    let (mut next_beat, mut busy) = (Instant::now() + options.lease / 3, None);
+    let (mut next_patrol, mut busy) = (Instant::now() + options.lease / 6, None);
     while !(shutdown.is_cancelled() && workers.is_empty()) {
         let call = slots.take_call();
         busy = if call.is_some() || busy.is_some() || duty.is_on() { duty.take_on() } else { None };
         drop(call);
-        if next_beat <= Instant::now() {
-            next_beat = Instant::now() + options.lease / 3;
-            if let Err(error) = lease.beat().await {
-                tracing::warn!(%error, "cannot renew this node's lease");
+        if next_patrol <= Instant::now() {
+            next_patrol = Instant::now() + options.lease / 6;
+            if let Err(error) = lease.patrol().await {
+                tracing::warn!(%error, "cannot look for interrupted runs");
             }
         }
         let mut pause = None;
@@ -103,7 +103,7 @@ async fn work(engine: &Engine, crew: &Arc<Crew>, mut lease: Lease) {
             () = workers.wait() => {}
             () = slots.nudged() => {}
             () = duty.ended(), if busy.is_some() => {}
-            () = tokio::time::sleep_until(pause.map_or(next_beat, |it| next_beat.min(Instant::now() + it))) => {}
+            () = tokio::time::sleep_until(pause.map_or(next_patrol, |it| next_patrol.min(Instant::now() + it))) => {}
         }
     }
     slots.staff(None);

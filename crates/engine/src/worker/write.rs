@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Flow, Halt, Worker};
 use crate::{
-    Error, ErrorKind,
+    Error, ErrorKind, Outage,
     action::Effect,
     executor::Admitted,
     ledger::{Event, Outcome},
@@ -12,9 +12,6 @@ use crate::{
 };
 
 pub(super) const INTERRUPTED: &str = "the run was interrupted while the call was in flight";
-
-/// Tries to commit a result that exists nowhere else. With backoff they span about a minute.
-const SAVE_TRIES: u32 = 8;
 
 /// What a deadline allows for the commit between setting it and starting the call.
 const COMMIT_ALLOWANCE: Duration = Duration::from_secs(2);
@@ -112,14 +109,12 @@ impl Worker<'_> {
 
     /// Rides out a short outage of the database, which would otherwise turn a known outcome into an unknown one.
     async fn save_outcome(&mut self) -> Flow {
-        for failures in 0..SAVE_TRIES {
+        let mut outage = Outage::default();
+        loop {
             match self.claim.flush().await {
-                Err(error) if error.kind() == ErrorKind::Unavailable => {
-                    tokio::time::sleep(limits::backoff(failures)).await
-                }
+                Err(error) if outage.wait_out(&error).await => {}
                 settled => return Ok(settled?),
             }
         }
-        Ok(self.claim.flush().await?)
     }
 }

@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
 use switchboard_engine::{Action, App, Audience, Context, Turn};
@@ -144,4 +144,36 @@ on_both_databases! {
         gate.open();
         assert_eq!((&run.until("done").await["status"], rig.world.tries().len()), (&json!("stopped"), 0));
     }
+}
+
+#[tokio::test]
+async fn the_wait_for_the_writer_is_not_counted_against_an_action() {
+    let asked = Arc::new(Barrier::new(2));
+    let its_turn = Arc::clone(&asked);
+    let apps = Box::new(move |world: &crate::world::World| {
+        let its_turn = Arc::clone(&its_turn);
+        let save = move |cx: Context, input: Object| {
+            let its_turn = Arc::clone(&its_turn);
+            async move {
+                its_turn.wait().await;
+                its_turn.wait().await;
+                cx.tx().await?;
+                if input["to"] == "never" { std::future::pending().await } else { Ok("saved") }
+            }
+        };
+        vec![world.app("shop").with_action(Action::transactional("brief", "", save).timeout(Duration::from_secs(1)))]
+    });
+    let model = FakeModel::script([call("brief", "a").and_call("brief", to("never")), Reply::text("Done.")]).await;
+    let rig = Rig::start(Database::sqlite(), model, Options { apps, ..Options::default() }).await;
+
+    let run = rig.say("Go").await;
+    for _ in 0..2 {
+        asked.wait().await;
+        let writer = rig.engine.store().begin().await.unwrap();
+        asked.wait().await;
+        tokio::time::sleep(Duration::from_millis(1_200)).await;
+        drop(writer);
+    }
+    let results: Vec<_> = run.finished().await.of_type("tool_done").iter().map(|it| it["result"].clone()).collect();
+    assert_eq!(results, ["saved", "brief did not finish within 1s"]);
 }

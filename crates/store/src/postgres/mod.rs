@@ -39,7 +39,11 @@ pub(crate) struct Transaction {
 }
 
 /// A connection of its own, which holds a node's advisory lock.
-pub(crate) struct Session(Client);
+pub(crate) struct Session {
+    client: Client,
+    node: i64,
+    has_lock: bool,
+}
 
 impl Database {
     pub(crate) async fn open(url: &str) -> Result<Self> {
@@ -67,10 +71,8 @@ impl Database {
     }
 
     pub(crate) async fn announce(&self, node: i64) -> Result<Session> {
-        let client = self.address.connect().await?;
-        // After a cut connection, this node's own earlier session may hold the lock for a while yet.
-        client.execute("SELECT pg_try_advisory_lock($1)", &[&node]).await?;
-        Ok(Session(client))
+        let mut session = Session { client: self.address.connect().await?, node, has_lock: false };
+        session.lock().await.map(|()| session)
     }
 
     async fn rows(&self, client: &Object, query: &Query<'_>) -> Result<Vec<Row>> {
@@ -122,12 +124,31 @@ impl Drop for Transaction {
 }
 
 impl Session {
+    /// After a cut connection, this node's own earlier session may hold the lock for a while yet.
+    async fn lock(&mut self) -> Result<()> {
+        if !self.has_lock {
+            self.has_lock = self.client.query_one("SELECT pg_try_advisory_lock($1)", &[&self.node]).await?.get(0);
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn execute(&mut self, query: &Query<'_>) -> Result<()> {
+        self.lock().await?;
+        self.client.execute_raw(&to_postgres(query.sql), &query.parameters).await?;
+        Ok(())
+    }
+
+    pub(crate) async fn database_started_at(&self) -> Result<i64> {
+        let query = "SELECT CAST(date_part('epoch', pg_postmaster_start_time()) * 1000 AS BIGINT)";
+        Ok(self.client.query_one(query, &[]).await?.get(0))
+    }
+
     pub(crate) async fn is_gone(&self, node: i64) -> Result<bool> {
-        Ok(self.0.query_one("SELECT pg_try_advisory_xact_lock($1)", &[&node]).await?.get(0))
+        Ok(self.client.query_one("SELECT pg_try_advisory_xact_lock($1)", &[&node]).await?.get(0))
     }
 
     pub(crate) fn is_closed(&self) -> bool {
-        self.0.is_closed()
+        self.client.is_closed()
     }
 }
 

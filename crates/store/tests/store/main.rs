@@ -158,3 +158,16 @@ async fn sqlite_syncs_every_commit_and_one_sync_serves_a_group() {
     // Every commit appends at least two pages to the log: the table's and the index's.
     assert!(pages() - before < 40, "{} pages for 100 transactions", pages() - before);
 }
+
+#[tokio::test]
+async fn a_sqlite_file_is_not_migrated_under_its_server() {
+    let database = Database::sqlite();
+    let (server, newcomer) = (open(&database).await, connect(&database).await);
+    let (serving, later) =
+        (server.announce(1).await.unwrap(), [Schema { name: "later", migrations: &["CREATE TABLE later (id TEXT)"] }]);
+    newcomer.migrate(&[FIRST]).await.unwrap();
+    assert!(matches!(newcomer.migrate(&later).await, Err(Error::InUse(_))));
+    assert!(sql!("SELECT id FROM later").all::<String>(&server).await.is_err());
+    drop(serving);
+    eventually("the lock", async || newcomer.migrate(&later).await.ok()).await;
+}

@@ -10,10 +10,13 @@ use bytes::Bytes;
 use switchboard_channels::Webhook;
 use switchboard_engine::Error;
 
-use super::{HttpResult, Routes, State, actions, caller::Caller, extract::Id, overload::LARGEST_BODY};
+use super::{HttpResult, Routes, State, actions, caller::Caller, extract::Id};
+
+/// SendGrid posts whole mails of up to 30 MB.
+const WEBHOOK_BYTES: usize = 32 << 20;
 
 pub(super) fn routes() -> Routes {
-    let webhook = get(webhook).post(webhook).layer(DefaultBodyLimit::max(LARGEST_BODY));
+    let webhook = get(webhook).post(webhook).layer(DefaultBodyLimit::max(WEBHOOK_BYTES));
     Routes::new()
         .route("/integrations/{id}/webhook", webhook)
         .route("/integrations/telegram/setup", post(set_up_telegram))
@@ -34,7 +37,7 @@ async fn webhook(
 ) -> HttpResult<String> {
     let body = body.map_err(|rejection| match rejection.status() {
         StatusCode::PAYLOAD_TOO_LARGE => {
-            Error::too_large(format!("the body is over the limit of {} MB", LARGEST_BODY >> 20))
+            Error::too_large(format!("the body is over the limit of {} MB", WEBHOOK_BYTES >> 20))
         }
         _ => Error::invalid(rejection.body_text()),
     })?;

@@ -49,7 +49,7 @@ async fn answer(server: State, OriginalUri(uri): OriginalUri, request: Request) 
         };
         return challenge(Error::unauthenticated(refusal), Scopes::ALL, code);
     };
-    let held = bearer.scopes;
+    let (held, _ticket) = (bearer.scopes, server.streams.admit(&bearer.person)?);
     match server.mcp.answer(bearer, (origin, audience), Request::from_parts(parts, body)).await? {
         Answered::Response(response) => Ok(response),
         Answered::Lacks(scope) => {

@@ -8,44 +8,62 @@ use axum::{
     middleware::Next,
     response::Response,
 };
+use bytes::Bytes;
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 use switchboard_engine::{Error, Person, Result};
 use tokio::{
-    sync::Semaphore,
+    sync::{Semaphore, SemaphorePermit, TryAcquireError},
     time::{Instant, timeout_at},
 };
 
 use super::HttpResult;
 
-/// The most bytes in a body, on any route. SendGrid posts whole mails of up to 30 MB.
-pub(super) const LARGEST_BODY: usize = 32 << 20;
 /// A body up to this size costs about what its connection does, and is always let in.
 const SMALL_BODY: usize = 64 << 10;
-/// Bytes of all larger bodies that are being handled at once.
-static BODIES: Semaphore = Semaphore::const_new(512 << 20);
+/// All larger bodies that are being handled at once, in units of that size.
+static BODIES: Semaphore = Semaphore::const_new((512 << 20) / SMALL_BODY);
 /// How long such a body may take to arrive.
 const BODY_TIME: Duration = Duration::from_mins(2);
 
-/// Refuses a large body at once if there is no room for it. One of unknown length counts as the largest.
+/// Counts a large body against the budget as it arrives, so that one which is only promised takes nothing.
 pub(super) async fn admit_body(request: Request, next: Next) -> HttpResult<Response> {
-    let bytes = request.body().size_hint().upper().map_or(LARGEST_BODY, |bytes| (bytes as usize).min(LARGEST_BODY));
-    if bytes <= SMALL_BODY {
+    if request.body().size_hint().upper().is_some_and(|bytes| bytes <= SMALL_BODY as u64) {
         return Ok(next.run(request).await);
     }
-    let room = BODIES.try_acquire_many(bytes as u32);
-    let room =
-        room.map_err(|_| Error::too_many("the server is receiving too many large requests; try again shortly"))?;
-    let deadline = Instant::now() + BODY_TIME;
+    let (share, deadline) = (Arc::new(Mutex::new(Share::default())), Instant::now() + BODY_TIME);
     let request = request.map(|body| {
-        Body::from_stream(stream::try_unfold(body.into_data_stream(), move |mut chunks| async move {
-            let chunk = timeout_at(deadline, chunks.next()).await.map_err(axum::Error::new)?;
-            Ok::<_, axum::Error>(chunk.transpose()?.map(|chunk| (chunk, chunks)))
+        let start = (body.into_data_stream(), Arc::clone(&share));
+        Body::from_stream(stream::try_unfold(start, move |(mut chunks, share)| async move {
+            let chunk = timeout_at(deadline, chunks.next()).await.map_err(axum::Error::new)?.transpose()?;
+            share.lock().grow(chunk.as_ref().map_or(0, Bytes::len)).map_err(axum::Error::new)?;
+            Ok::<_, axum::Error>(chunk.map(|chunk| (chunk, (chunks, share))))
         }))
     });
     let response = next.run(request).await;
-    drop(room);
+    if share.lock().is_refused {
+        return Err(Error::too_many("the server is receiving too many large requests; try again shortly").into());
+    }
     Ok(response)
+}
+
+/// One body's part of the budget.
+#[derive(Default)]
+struct Share {
+    received: usize,
+    held: Vec<SemaphorePermit<'static>>,
+    is_refused: bool,
+}
+
+impl Share {
+    /// It is held in units, of which the first is free.
+    fn grow(&mut self, bytes: usize) -> Result<(), TryAcquireError> {
+        self.received += bytes;
+        while self.received > (self.held.len() + 1) * SMALL_BODY {
+            self.held.push(BODIES.try_acquire().inspect_err(|_| self.is_refused = true)?);
+        }
+        Ok(())
+    }
 }
 
 /// The event streams that each person has open on this node.

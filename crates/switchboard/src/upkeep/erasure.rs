@@ -12,10 +12,14 @@ use switchboard_workspace::resources::Resources;
 /// It reads whole tables.
 const TIMEOUT: Duration = Duration::from_mins(5);
 
-/// The conversations on platforms in which the person wrote in private. Such a thread's id is `CONVERSATION:PERSON`.
+/// The conversations on platforms in which the person wrote in private, and nobody else wrote at all. A private thread's
+/// id is `CONVERSATION:PERSON`, and a shared one's is `CONVERSATION`.
 macro_rules! their_conversations {
     () => {
-        "(SELECT SUBSTR(id, 1, LENGTH(id) - LENGTH(owner) - 1) FROM threads WHERE owner = $1 AND id LIKE '%:' || owner)"
+        "(SELECT conversation FROM (SELECT SUBSTR(id, 1, LENGTH(id) - LENGTH(owner) - 1) AS conversation FROM threads
+                                    WHERE owner = $1 AND id LIKE '%:' || owner) theirs
+          WHERE NOT EXISTS (SELECT 1 FROM threads WHERE id = conversation)
+            AND NOT EXISTS (SELECT 1 FROM people p JOIN threads t ON t.id = conversation || ':' || p.id WHERE p.id <> $1))"
     };
 }
 
@@ -55,8 +59,6 @@ const BY_ADDRESS: &[&str] = &[
     "DELETE FROM inbox WHERE lane = 'email:' || $1",
     "DELETE FROM channel_notes WHERE SUBSTR(key, LENGTH(key) - LENGTH(CAST($1 AS TEXT))) = ':' || $1
          OR key LIKE 'error:%' AND REPLACE(value, $1, '') <> value",
-    "DELETE FROM outbox WHERE run_id IS NULL AND due_at IS NULL
-         AND (REPLACE(target, $1, '') <> target OR REPLACE(body, $1, '') <> body)",
 ];
 
 pub(crate) fn erase_action(resources: &Resources) -> Action {
@@ -79,6 +81,9 @@ struct Erased {
 
 async fn erase(cx: Context, Erase { id }: Erase, resources: Resources) -> Result<Erased> {
     let mut tx = cx.tx().await?;
+    if cx.store().is_shared() {
+        sql!("SELECT set_config('statement_timeout', '0', TRUE)").one::<String>(&mut tx).await?;
+    }
     let person = erasable(&mut tx, cx.requester(), &id).await?;
     let alias = format!("erased-{id}");
     for statement in BY_ID {
@@ -111,12 +116,19 @@ async fn erasable(tx: &mut Tx, admin: &Person, id: &str) -> Result<Person> {
     }
 }
 
-/// In what the server recorded of other people's calls, such as the one that invited them.
+/// In what the server recorded of other people's calls, such as the one that invited them. A notice that names them goes.
 async fn replace_mentions(tx: &mut Tx, address: &str, alias: &str) -> Result<()> {
     let query = "SELECT id, input FROM audit WHERE REPLACE(LOWER(input), $1, '') <> LOWER(input)";
     for (id, input) in sql!(query, address).all::<(i64, String)>(&mut *tx).await? {
         let input = replace_address(&input, address, alias);
         sql!("UPDATE audit SET input = $2 WHERE id = $1", id, input).execute(tx).await?;
+    }
+    let query = "SELECT id, target || ' ' || body FROM outbox WHERE run_id IS NULL AND due_at IS NULL
+                 AND REPLACE(LOWER(target || body), $1, '') <> LOWER(target || body)";
+    for (id, text) in sql!(query, address).all::<(i64, String)>(&mut *tx).await? {
+        if replace_address(&text, address, alias) != text {
+            sql!("DELETE FROM outbox WHERE id = $1", id).execute(tx).await?;
+        }
     }
     let query = "SELECT person, key, receipt FROM request_keys WHERE REPLACE(LOWER(receipt), $1, '') <> LOWER(receipt)";
     for (person, key, receipt) in sql!(query, address).all::<(String, String, String)>(&mut *tx).await? {

@@ -81,7 +81,13 @@ impl Retention {
     pub(crate) async fn keep_pruning(self, engine: Engine) {
         let prune = async {
             loop {
-                if let Err(error) = self.prune(engine.store()).await {
+                let busy = engine.duty().take_on_later().await;
+                let pruned = tokio::select! {
+                    pruned = self.prune(engine.store()) => pruned,
+                    () = engine.duty().ended() => continue,
+                };
+                drop(busy);
+                if let Err(error) = pruned {
                     tracing::warn!(%error, "cannot delete old data");
                 }
                 tokio::time::sleep(PERIOD).await;

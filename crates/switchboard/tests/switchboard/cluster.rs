@@ -1,6 +1,7 @@
 //! Several nodes on PostgreSQL. The drill kills and freezes them under load.
 
 use reqwest::Method;
+use rustix::process::Signal;
 use serde_json::json;
 use switchboard_testkit::{
     database::{Database, PostgresServer},
@@ -74,8 +75,10 @@ async fn while_the_database_is_down_input_is_refused_and_a_send_in_flight_is_not
     let (mut postgres, sink) = (PostgresServer::start(), Sink::start().await);
     let model =
         FakeModel::script([Reply::call("send-email", json!({"to": "ada", "body": "Hi"})), Reply::text("Sent.")]).await;
-    let settings = [("DATABASE_URL", &*postgres.url("postgres")), ("EMAIL_SINK_URL", sink.url())];
-    let server = notes().with_env(model.env()).with_env(settings).started().await;
+    let url = postgres.url("postgres");
+    let settings = [("DATABASE_URL", &*url), ("EMAIL_SINK_URL", sink.url())];
+    let node = || notes().with_env(model.env()).with_env(settings).started();
+    let server = node().await;
     let owner = server.owner().await;
 
     sink.hold(true);
@@ -87,7 +90,11 @@ async fn while_the_database_is_down_input_is_refused_and_a_send_in_flight_is_not
     owner.action("add-note", json!({"text": "lost"})).await.assert_error(503, "database is unavailable");
     assert!(owner.request(Method::GET, "/health").send().await.unwrap().status().is_success());
 
+    // The restart dropped this node's lock, and one that starts before it has a new one must not take it for dead.
+    server.signal(Signal::STOP);
     postgres.start_again();
+    let _newcomer = node().await;
+    server.signal(Signal::CONT);
     let notes = eventually("the server to come back", async || {
         Some(owner.get("/actions/list-notes").await).filter(|it| it.status == 200)
     });

@@ -76,14 +76,14 @@ async fn large_bodies_share_a_budget_and_small_ones_always_get_in() {
     let server = notes().started().await;
     let owner = server.owner().await;
     let head = "POST /_agent-native/integrations/email/webhook HTTP/1.1\r\nhost: x\r\ncontent-length: 33554432\r\n\r\n";
-    let mut stalled = Vec::new();
+    let (almost_whole, mut stalled) = ([head.as_bytes(), &vec![b' '; (32 << 20) - 1]].concat(), Vec::new());
     let large = async |status| {
-        let request = owner.request(Method::POST, "/auth/login").body(" ".repeat(70_000));
+        let request = owner.request(Method::POST, "/auth/login").body(" ".repeat(2 << 20));
         Some(Answer::to(request).await).filter(|answer| answer.status == status)
     };
     let refusal = eventually("a refusal", async || {
         stalled.push(TcpStream::connect(server.url().trim_start_matches("http://")).await.unwrap());
-        stalled.last_mut().unwrap().write_all(head.as_bytes()).await.unwrap();
+        let _ = stalled.last_mut().unwrap().write_all(&almost_whole).await;
         large(429).await
     });
     refusal.await.assert_error(429, "too many large requests");
