@@ -18,6 +18,7 @@ mod briefing;
 mod channels;
 mod connections;
 mod email;
+mod gauges;
 mod identity;
 mod inbox;
 mod lanes;
@@ -37,6 +38,7 @@ mod whatsapp;
 
 pub use channels::{Channels, Running, SCHEMA, Setup};
 pub use connections::check_platforms;
+pub use gauges::GAUGES;
 pub use outbox::Outbox;
 pub use platform::Webhook;
 pub use replies::replies_action;

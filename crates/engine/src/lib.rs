@@ -11,6 +11,7 @@
 //! | `worker` | The run loop |
 //! | `search` | The index of each run's words |
 //! | `routine`, `replay` | Runs whose steps are chosen by code, and turns played again from the ledger |
+//! | `telemetry` | Metrics and traces |
 
 mod action;
 mod app;
@@ -41,6 +42,7 @@ mod routine;
 pub mod scrub;
 pub mod search;
 pub mod secret;
+pub mod telemetry;
 pub mod text;
 mod thread;
 mod tool_search;

@@ -49,6 +49,8 @@ pub struct Errand {
     pub callers: Vec<String>,
     /// Then the ids of the apps here; the last is the one that sends it.
     pub apps: Vec<String>,
+    /// The header that makes its work part of this run's trace.
+    pub traceparent: Option<String>,
 }
 
 /// How a remote task stands.

@@ -13,6 +13,7 @@ use crate::{
     ledger::{self, Event, Input},
     new_id,
     queue::{NewRun, RunKind},
+    telemetry::{self, Trace},
 };
 
 /// Work that keeps its state in tables of its own. Each step commits with the run's claim, so it counts exactly once.
@@ -67,7 +68,8 @@ impl Shift {
 
     /// The requester's model.
     pub async fn model(&self) -> Result<Arc<dyn Model>> {
-        self.engine.model(&self.requester, None).await
+        let model = self.engine.model(&self.requester, None).await?;
+        Ok(telemetry::observed(model, &self.run_id, Trace::of(&self.run_id, &[])))
     }
 
     /// About how many tokens a request holds.

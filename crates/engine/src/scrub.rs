@@ -114,6 +114,9 @@ fn spellings(value: &str) -> impl Iterator<Item = String> {
     let in_url = in_form.replace('+', "%20");
     let in_html = value.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;");
     let mut encoded = vec![in_json.replace('/', "\\/"), in_json.into(), in_html];
+    // A log line quotes an error, which may itself quote JSON.
+    let requoted = [value, in_json].map(|text| format!("{text:?}"));
+    encoded.extend(requoted.iter().map(|quoted| quoted[1..quoted.len() - 1].into()));
     encoded.extend([in_url.replace("%7E", "~").replace('*', "%2A"), in_url.replace("%2F", "/"), in_url, in_form]);
     encoded.extend([hex::encode(value), hex::encode_upper(value), BASE64_STANDARD.encode(value)]);
     // Inside longer base64, as in a Basic header, a value starts at any of three offsets and shares its edge digits.

@@ -20,6 +20,7 @@ mod bundle;
 mod cli;
 mod drill;
 mod http;
+mod monitoring;
 mod program;
 mod request_driven;
 mod server;

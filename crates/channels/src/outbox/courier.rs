@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use switchboard_engine::{Error, Outage, QuestionKind, Result, scrub, text};
 use switchboard_store::{Json, Name, sql};
+use tracing::Instrument;
 
 use super::State;
 use crate::{
@@ -98,8 +99,8 @@ impl Queue for Courier {
         };
         let Some(next) = next else { return Ok(Some(POLL)) };
         // Forgetting how a send ended would leave it in doubt.
-        let mut outage = Outage::default();
-        while let Err(error) = self.record(&row, next.clone()).await {
+        let (mut outage, span) = (Outage::default(), tracing::error_span!("delivery", run_id = row.run_id));
+        while let Err(error) = self.record(&row, next.clone()).instrument(span.clone()).await {
             if !outage.wait_out(&error).await {
                 return Err(error);
             }

@@ -18,6 +18,7 @@ use crate::{
     live::Follower,
     new_id,
     queue::{self, NewRun, RunKind, keys::RequestKey},
+    telemetry,
 };
 
 const ASK_AGAIN: &str = "if it had an idempotency key, send it again with the same key";
@@ -79,7 +80,7 @@ impl Engine {
         let call = admit(self.started_app(app).await?.action(action)?, input, Context::new(&origin, new_id()))?;
         let is_free = call.gate().await.is_none();
         if is_free && call.action.is_read() {
-            return call.run().await.map(Called::Done);
+            return telemetry::counted(app, action, call.run().await).map(Called::Done);
         }
 
         // A digest of a password could be guessed from.
@@ -101,7 +102,7 @@ impl Engine {
 
         // The key is taken last, so that slow work in a handler does not hold SQLite's only writer.
         let (receipt, mut tx) = if is_free && matches!(call.action.0.effect, Effect::Transactional) {
-            let (result, mut tx, outcome) = match call.transact().await {
+            let (result, mut tx, outcome) = match telemetry::counted(app, action, call.transact().await) {
                 Ok((result, tx)) => (Ok(result), tx, audit::SUCCEEDED),
                 Err(error) => (Err(error), self.store().begin().await?, audit::FAILED),
             };

@@ -112,6 +112,9 @@ pub struct Input {
     /// The only apps that the run and its children may delegate to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reach: Option<Vec<String>>,
+    /// The caller's span, if the run is part of its trace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
 }
 
 /// A file that came with a message.
@@ -203,6 +206,7 @@ impl Input {
             retry_of: None,
             callers: Vec::new(),
             reach: None,
+            traceparent: None,
         }
     }
 }

@@ -159,7 +159,7 @@ impl Engine {
 async fn rescue(engine: &Engine, tx: &mut Tx, claims: Vec<(String, i64)>) -> Result<()> {
     let rescue = HandBack { cause: Some("the server stopped".into()), counts: true, delay: Duration::ZERO };
     for (run_id, epoch) in claims {
-        tracing::info!(run = run_id, "resuming an interrupted run");
+        tracing::info!(run_id, "resuming an interrupted run");
         rescue.apply(engine, tx, &run_id, epoch).await?;
     }
     Ok(())

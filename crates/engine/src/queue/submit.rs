@@ -11,7 +11,7 @@ use crate::{
     ledger::{self, Event, Input, blobs},
     limits, new_id, notice,
     question::Asked,
-    scrub,
+    scrub, telemetry,
 };
 
 /// A person's message to an agent.
@@ -41,6 +41,8 @@ pub struct Turn<'a> {
     pub callers: Option<&'a [String]>,
     /// The only apps that the run may delegate to. By default, any.
     pub reach: Option<&'a [String]>,
+    /// The request's `traceparent` header.
+    pub traceparent: Option<&'a str>,
 }
 
 /// What a message led to.
@@ -70,6 +72,7 @@ impl<'a> Turn<'a> {
             reply_to: None,
             callers: None,
             reach: None,
+            traceparent: None,
         }
     }
 
@@ -245,6 +248,7 @@ impl Engine {
             retry_of: retry.map(|retry| retry.run_id.into()),
             callers: turn.callers.or(retry.map(|retry| &*retry.input.callers)).unwrap_or_default().into(),
             reach: turn.reach.map(Into::into).or_else(|| retry?.input.reach.clone()),
+            traceparent: telemetry::adopted(turn.traceparent),
             ..Input::new(turn.app, turn.message)
         };
         for upload in turn.attachments {

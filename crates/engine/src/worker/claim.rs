@@ -18,6 +18,7 @@ use crate::{
     live::Feed,
     notice, question,
     queue::{Run, RunKind},
+    telemetry::{self, Trace},
 };
 
 /// Bytes kept of an error that a handler gave.
@@ -81,6 +82,10 @@ impl Claim {
 
     pub(super) fn journal(&self) -> Journal<'_> {
         Journal::of(&self.records)
+    }
+
+    pub(super) fn trace(&self) -> Option<Trace> {
+        Trace::of(&self.run.root_id, &self.records)
     }
 
     pub(super) fn own_events(&self) -> impl DoubleEndedIterator<Item = &Event> {
@@ -234,6 +239,7 @@ impl Claim {
         let (feed, last) = (Arc::clone(&self.feed), self.last_seq());
         tx.after_commit(move || feed.committed(last));
         tx.commit().await?;
+        telemetry::committed(self.engine(), &self.run, &self.records, self.committed);
         if self.has_staged_progress() {
             self.run.attempts = 0;
         }

@@ -74,7 +74,8 @@ struct Worker<'a> {
 
 /// Works on a claimed run until it ends, waits or is interrupted.
 pub(crate) async fn work(engine: &Engine, run: Run, stop: CancellationToken, shutdown: CancellationToken) {
-    let span = tracing::info_span!("run", id = run.id);
+    // At this level, the id is on every line that is logged.
+    let span = tracing::error_span!("run", run_id = run.id);
     let (run_id, epoch, attempts) = (run.id.clone(), run.epoch, run.attempts);
     let attempt = async {
         let hand_back = match Claim::load(engine, run, stop).await {

@@ -152,6 +152,7 @@ impl Claim {
             audience: self.run.audience,
             callers: self.callers().into(),
             apps: journal.chain(&self.run.id).into_iter().map(Into::into).collect(),
+            traceparent: self.trace().map(|trace| trace.below_call(call_id)),
         }
     }
 

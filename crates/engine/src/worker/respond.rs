@@ -23,7 +23,7 @@ use crate::{
     processor::{Processing, Tripwire},
     prompt,
     queue::{HandBack, RunKind},
-    tool_search,
+    telemetry, tool_search,
 };
 
 /// Times that a provider may turn a request away before the run fails.
@@ -101,7 +101,8 @@ impl Worker<'_> {
     }
 
     pub(super) async fn model(&self) -> Result<Arc<dyn Model>> {
-        self.claim.engine().model(&self.claim.origin.requester, Some(&self.app)).await
+        let model = self.claim.engine().model(&self.claim.origin.requester, Some(&self.app)).await?;
+        Ok(telemetry::observed(model, &self.claim.run.id, self.claim.trace()))
     }
 
     fn check_budget(&self) -> Flow {

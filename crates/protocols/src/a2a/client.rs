@@ -76,6 +76,9 @@ impl A2aClient {
                 format!("Bearer {}", (self.signer)(errand).await.map_err(Error::unavailable)?).parse()?,
             );
         }
+        if let Some(traceparent) = &errand.traceparent {
+            headers.insert("traceparent", traceparent.parse()?);
+        }
         if let Some(tenant) = &card.tenant {
             params["tenant"] = tenant.as_str().into();
         }

@@ -52,6 +52,8 @@ pub struct A2aServer {
     pub console: String,
     /// Who is calling.
     pub caller: Arc<Caller>,
+    /// The request's `traceparent` header.
+    pub traceparent: Option<String>,
 }
 
 /// The answer to a request.
@@ -155,6 +157,7 @@ impl A2aServer {
             key: Some(&key),
             audience: self.caller.audience,
             callers: Some(&self.caller.chain),
+            traceparent: self.traceparent.as_deref(),
             ..Turn::new(&self.app, &self.caller.person, SURFACE, &words)
         };
         let submitted = self.engine.submit(&mut tx, turn).await?;

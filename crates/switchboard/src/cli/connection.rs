@@ -35,7 +35,7 @@ impl Target {
         command: impl AsyncFnOnce(&Connection) -> Result<T>,
     ) -> Result<T> {
         let settings = Settings::load(&self.dir)?;
-        super::start_logging(&settings, LevelFilter::ERROR)?;
+        crate::monitoring::logs::start(&settings, LevelFilter::ERROR)?;
         let store = server::open_store(&settings, &program.schemas).await?;
         let mut tx = store.begin().await?;
         let person = people::acting_as(&mut tx, self.person.as_deref()).await?;

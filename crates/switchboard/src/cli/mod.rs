@@ -12,22 +12,10 @@ mod scaffold;
 mod serve;
 mod types;
 
-use std::{
-    backtrace::Backtrace,
-    io::{self, IsTerminal, Write},
-    path::PathBuf,
-    process::ExitCode,
-};
+use std::{path::PathBuf, process::ExitCode};
 
 use clap::{Args, Parser, Subcommand};
 pub(crate) use serve::serve;
-use switchboard_engine::{Result, scrub};
-use switchboard_workspace::Settings;
-use tracing_subscriber::{
-    filter::{LevelFilter, Targets},
-    layer::SubscriberExt,
-    util::SubscriberInitExt,
-};
 
 use crate::{Switchboard, drill};
 
@@ -112,26 +100,4 @@ pub(crate) fn main(program: Switchboard) -> ExitCode {
         eprintln!("error: {}", follow::printable(&error.to_string()));
         ExitCode::FAILURE
     })
-}
-
-/// Logs to standard error. Libraries stay at warnings, since their finer levels print requests.
-fn start_logging(settings: &Settings, default: LevelFilter) -> Result<()> {
-    let level = settings.parse("LOG_LEVEL")?.unwrap_or(default);
-    let filter = Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("switchboard", level);
-    let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(|| ScrubbedLog);
-    std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}\n{}", Backtrace::capture())));
-    Ok(tracing_subscriber::registry().with(lines.with_ansi(std::io::stderr().is_terminal())).with(filter).try_init()?)
-}
-
-/// Standard error, without known secrets. The logger writes each entry whole, so none is split.
-struct ScrubbedLog;
-
-impl Write for ScrubbedLog {
-    fn write(&mut self, entry: &[u8]) -> io::Result<usize> {
-        io::stderr().write_all(scrub::text(&String::from_utf8_lossy(entry)).as_bytes()).map(|()| entry.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

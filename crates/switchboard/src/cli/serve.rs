@@ -1,16 +1,16 @@
 //! `switchboard serve`
 
-use std::{path::PathBuf, process::ExitCode, sync::Arc};
+use std::{path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
 
 use clap::Args;
-use switchboard_engine::Result;
+use switchboard_engine::{Result, telemetry};
 use switchboard_store::Store;
 use switchboard_workspace::Settings;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::level_filters::LevelFilter;
 
 use crate::{
-    Switchboard,
+    Switchboard, monitoring,
     server::{self, Purpose, Server},
 };
 
@@ -35,7 +35,9 @@ impl Serve {
 
 /// Serves until SIGTERM or Ctrl-C. A second one does not wait for writes in flight.
 pub(crate) async fn serve(program: Switchboard, settings: Settings, store: Store) -> Result<ExitCode> {
-    super::start_logging(&settings, LevelFilter::INFO)?;
+    monitoring::logs::start(&settings, LevelFilter::INFO)?;
+    monitoring::traces::start(&settings)?;
+    let delay = Duration::from_secs(settings.parse::<u16>("SHUTDOWN_DELAY")?.unwrap_or(0).into());
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut signalled = async || {
         tokio::select! {
@@ -48,8 +50,14 @@ pub(crate) async fn serve(program: Switchboard, settings: Settings, store: Store
     greet(&running.server, &running.local_url).await?;
     signalled().await;
     tracing::info!("stopping, once writes in flight have finished");
+    running.server.monitor.announce_stop();
+    let shut_down = async {
+        tokio::time::sleep(delay).await;
+        running.shut_down().await;
+        tokio::task::spawn_blocking(telemetry::stop_tracing).await
+    };
     tokio::select! {
-        () = running.shut_down() => Ok(ExitCode::SUCCESS),
+        _ = shut_down => Ok(ExitCode::SUCCESS),
         () = signalled() => Ok(ExitCode::FAILURE),
     }
 }

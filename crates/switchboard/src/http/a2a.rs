@@ -15,7 +15,7 @@ use switchboard_engine::Error;
 use switchboard_protocols::a2a::{self, A2aServer, CARD_PATH, Reply};
 use switchboard_workspace::apps::peers::JWKS_PATH;
 
-use super::{HttpResult, Routes, State, caller::bearer, extract::InApp, sse};
+use super::{HttpResult, Routes, State, caller::bearer, extract::InApp, monitoring::traceparent, sse};
 use crate::server::Server;
 
 /// Those below `/_agent-native`.
@@ -53,6 +53,7 @@ async fn answer(server: State, InApp(app): InApp, headers: HeaderMap, body: Byte
             address: peers.address(app.id()),
             console,
             caller,
+            traceparent: traceparent(&headers).map(Into::into),
         };
         let version = headers.get("a2a-version").and_then(|version| version.to_str().ok());
         HttpResult::Ok((agent.answer(version, &body).await, ticket))

@@ -2,6 +2,7 @@
 
 use axum::{
     Json,
+    http::HeaderMap,
     response::{IntoResponse, Response},
     routing::{get, post},
 };
@@ -16,6 +17,7 @@ use super::{
     drop_in::BrowserTab,
     extract::{Body, Id, InApp, Query},
     overload::Ticket,
+    monitoring::traceparent,
     sse,
 };
 
@@ -45,6 +47,7 @@ async fn send(
     caller: Caller,
     InApp(app): InApp,
     browser_tab: BrowserTab,
+    headers: HeaderMap,
     Body(body): Body<Message>,
 ) -> HttpResult<impl IntoResponse> {
     if let Some(id) = &body.turn_id {
@@ -68,6 +71,7 @@ async fn send(
         attachments: &body.attachments,
         thread_id: body.thread_id.as_deref(),
         key: body.turn_id.as_deref(),
+        traceparent: traceparent(&headers),
         ..Turn::new(app.id(), &caller.person, surface, &body.message)
     };
     let mut tx = server.engine.store().begin().await?;

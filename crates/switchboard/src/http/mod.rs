@@ -12,6 +12,7 @@ mod error;
 mod extract;
 mod integrations;
 mod mcp;
+mod monitoring;
 mod oauth;
 mod oidc;
 mod overload;
@@ -21,18 +22,17 @@ mod sse;
 use std::sync::Arc;
 
 use axum::{
-    Json, Router,
+    Router,
     extract::{DefaultBodyLimit, OriginalUri},
     http::{Method, StatusCode},
-    routing::get,
 };
 pub(crate) use caller::CLI_SURFACE;
 pub(crate) use console::mcp_view_script;
 pub(crate) use drop_in::DropIn;
 use error::HttpError;
+pub(crate) use monitoring::Monitor;
 pub(crate) use oidc::CALLBACK as OIDC_CALLBACK;
 pub(crate) use overload::Streams;
-use serde_json::json;
 
 use crate::server::Server;
 
@@ -48,7 +48,7 @@ type HttpResult<T> = Result<T, HttpError>;
 
 pub(crate) fn router(server: Arc<Server>) -> Router {
     let api = Routes::new()
-        .route("/health", get(async || Json(json!({"status": "ok"}))))
+        .merge(monitoring::routes())
         .merge(a2a::routes())
         .merge(auth::routes())
         .merge(oidc::routes())
@@ -74,7 +74,7 @@ pub(crate) fn router(server: Arc<Server>) -> Router {
         .layer(DefaultBodyLimit::max(BODY_BYTES))
         .layer(axum::middleware::from_fn(overload::admit_body));
     let routes = process_task::summon_before_answering(&server, routes);
-    let router = server.drop_in.origins.allow_on(routes).with_state(server);
+    let router = server.monitor.watch(server.drop_in.origins.allow_on(routes)).with_state(server);
     // The access test finds every route here.
     tracing::trace!("routes: {router:?}");
     router

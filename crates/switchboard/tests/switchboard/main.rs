@@ -18,6 +18,7 @@ mod main_job;
 mod mcp;
 mod mcp_resources;
 mod overload;
+mod monitoring;
 mod policy;
 mod request_driven;
 mod resources;
