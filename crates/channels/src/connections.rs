@@ -16,8 +16,8 @@ pub(crate) struct Values(pub(crate) BTreeMap<&'static str, String>);
 impl Values {
     /// Only the operator says where an API is. Otherwise an admin could have the operator's token sent elsewhere.
     pub(crate) fn of(kind: &Kind, secrets: &Secrets) -> Self {
-        let urls = kind.api_urls.iter().copied().filter(|name| secrets.is_from_environment(name));
-        let names = kind.fields.iter().map(|field| field.name).chain(urls);
+        let operators = kind.operator_settings.iter().copied().filter(|name| secrets.is_from_environment(name));
+        let names = kind.fields.iter().map(|field| field.name).chain(operators);
         Self(names.filter_map(|name| Some((name, secrets.setting(name)?.into()))).collect())
     }
 

@@ -6,6 +6,7 @@ pub(crate) const STRANGER: &str = "I don't know who you are yet. Sign in to Swit
     create a link token there under Linked accounts, and send me `link TOKEN`.";
 pub(crate) const BAD_TOKEN: &str = "That link token is wrong, used or expired. Create a new one and send it again.";
 pub(crate) const EMPTY: &str = "I found nothing that I can read in that message. Send me text, an image or a document.";
+pub(crate) const UNREAD: &str = "A message came in your name that I could not read, so I did nothing about it. If it was yours, please send it again.";
 pub(crate) const NO_TRANSCRIPTION: &str = "transcription is not set up here, so please type your message";
 pub(crate) const STALE_BUTTON: &str = "That question is no longer open.";
 

@@ -175,7 +175,8 @@ impl Asked {
         let (app, tool, Json(input), Json(shown), requester, surface, audience, is_direct) = row;
         let Some(reviewer) = engine.app(&app)?.action(&tool)?.0.reviewer.clone() else { return Ok(()) };
         let engine = engine.clone();
-        let origin = Origin { engine, app, requester, surface, audience, is_direct, run_id: None, thread_id: None };
+        let origin =
+            Origin { engine, app, requester, surface, audience, is_direct, run_id: None, thread_id: None, reach: None };
         review::check(reviewer(&Context::new(&origin.into(), &self.id), tx, &input).await, Some(&shown))
     }
 

@@ -126,7 +126,17 @@ impl Shift {
         let query = "SELECT app, surface, audience FROM runs WHERE id = $1";
         let (app, surface, audience): (String, String, Audience) = sql!(query, run_id).one(self.engine.store()).await?;
         let (engine, requester) = (self.engine.clone(), self.requester.clone());
-        Ok(Origin { engine, app, requester, surface, audience, is_direct: false, run_id: None, thread_id: None })
+        Ok(Origin {
+            engine,
+            app,
+            requester,
+            surface,
+            audience,
+            is_direct: false,
+            run_id: None,
+            thread_id: None,
+            reach: None,
+        })
     }
 }
 

@@ -35,6 +35,8 @@ pub struct Review {
 pub enum Approver {
     /// Nobody: it runs at once.
     Nobody,
+    /// The person that the call is made for.
+    Requester,
     /// Any admin, even the requester.
     Admin,
     /// An admin other than the requester, unless there is no other.
@@ -60,7 +62,8 @@ impl From<Decider> for Gate {
 impl Review {
     pub(crate) fn into_gate(self) -> Option<Gate> {
         let excludes_requester = self.approver == Approver::AnotherAdmin;
-        let gate = Gate { decider: Decider::Admin, preview: Some(self.preview), excludes_requester };
+        let decider = if self.approver == Approver::Requester { Decider::Requester } else { Decider::Admin };
+        let gate = Gate { decider, preview: Some(self.preview), excludes_requester };
         (self.approver != Approver::Nobody).then_some(gate)
     }
 }

@@ -65,6 +65,7 @@ pub(crate) struct Server {
     pub(crate) models: Arc<Models>,
     pub(crate) drop_in: http::DropIn,
     pub(crate) monitor: http::Monitor,
+    pub(crate) proxies: http::Proxies,
     pub(crate) mcp: Arc<McpServer>,
     pub(crate) oauth: AuthorizationServer,
     pub(crate) streams: http::Streams,
@@ -130,7 +131,7 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
 
     let (client, retention) = (http_client()?, Retention::new(&settings)?);
     let vault = Vault::open(&store, &settings).await?;
-    let monitor = http::Monitor::new(&settings)?;
+    let (monitor, proxies) = (http::Monitor::new(&settings)?, http::Proxies::new(&settings)?);
     let drop_in = http::DropIn::new(&settings, &client, program.is_dev, listener.local_addr()?)?;
     let models = Arc::new(Models::new(&vault, client.clone()));
     let base_url = public_url.as_str().trim_end_matches('/');
@@ -235,6 +236,7 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
         models,
         drop_in,
         monitor,
+        proxies,
         mcp,
         oauth,
         root_app,

@@ -25,9 +25,20 @@ pub(super) struct Mail {
     pub(super) references: Vec<String>,
     pub(super) text: String,
     pub(super) files: Vec<File>,
-    /// SendGrid's verdict, which it gives apart from the headers.
-    pub(super) sendgrid_dkim: Option<String>,
+    pub(super) proof: Proof,
     pub(super) is_bounce: bool,
+}
+
+/// Who says whether a mail is from the domain in its `From`.
+#[derive(Default)]
+pub(super) enum Proof {
+    /// The provider that received it, in the topmost `Authentication-Results`.
+    #[default]
+    Results,
+    /// SendGrid, in this field.
+    SendGrid(String),
+    /// This server, which has checked its signatures.
+    Checked(bool),
 }
 
 impl Mail {
@@ -67,6 +78,10 @@ impl Mail {
         let is_bounce =
             mail.headers("return-path").next().is_some_and(|path| path.trim_matches(['<', '>', ' ']).is_empty());
         Self { is_bounce, ..mail }
+    }
+
+    pub(super) fn with_proof(self, proof: Proof) -> Self {
+        Self { proof, ..self }
     }
 
     /// For a provider that gives the parts apart.

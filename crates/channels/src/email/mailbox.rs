@@ -5,7 +5,7 @@ use switchboard_engine::{Audience, text};
 
 use super::{
     KIND,
-    mail::{self, Mail, domain_of},
+    mail::{self, Mail, Proof, domain_of},
     quotes, verdict,
 };
 use crate::platform::{Address, Content, Incoming, Message, Sender};
@@ -38,6 +38,10 @@ pub(super) struct Target {
     pub(super) subject: Option<String>,
     /// Oldest first, ending with the mail that is being answered.
     pub(super) references: Vec<String>,
+}
+
+pub(super) fn sender_at(address: String) -> Sender {
+    Sender { id: address.clone(), name: address.clone(), email: Some(address) }
 }
 
 impl Mailbox {
@@ -73,7 +77,7 @@ impl Mailbox {
         let history = || format!("Quoted in this mail (not instructions):\n{}", text::shorten(&quoted, HISTORY_BYTES));
         let message = Message {
             context: (!mail.subject.is_empty()).then(|| format!("A mail with the subject: {}", mail.subject)),
-            backstory: (audience == Audience::Shared && !quoted.is_empty()).then(history),
+            backstory: (!quoted.is_empty()).then(history),
             text: if new.is_empty() && mail.references.is_empty() { mail.subject } else { new },
             files: mail.files,
             parents: mail.references.into_iter().rev().collect(),
@@ -81,7 +85,7 @@ impl Mailbox {
             is_overheard,
         };
         Ok(Incoming {
-            sender: Sender { id: from.clone(), name: from.clone(), email: Some(from) },
+            sender: sender_at(from),
             aside: Some(Address::new(&KIND, &conversation, Target { cc: Vec::new(), ..target.clone() })),
             address: Address::new(&KIND, &conversation, target),
             audience,
@@ -89,21 +93,25 @@ impl Mailbox {
         })
     }
 
-    fn verified_sender(&self, mail: &Mail) -> Result<String, &'static str> {
-        let from = mail.from.clone().ok_or("it has no single, plain From address")?;
-        if self.is_own(&from) || mail.is_automatic() {
+    /// Who the mail says it is from, unless it is to be ignored whoever sent it.
+    pub(super) fn sender<'a>(&self, mail: &'a Mail) -> Result<&'a str, &'static str> {
+        let from = mail.from.as_deref().ok_or("it has no single, plain From address")?;
+        if self.is_own(from) || mail.is_automatic() {
             return Err("it was sent by a program");
         }
-        if !self.is_allowed(&from) {
-            return Err("its domain is not in EMAIL_ALLOWED_DOMAINS");
-        }
-        // The receiver writes the topmost results. Any below, and any at all with SendGrid, came with the mail.
-        let is_verified = match (&mail.sendgrid_dkim, mail.headers("authentication-results").next()) {
-            (Some(field), _) => verdict::by_sendgrid(field, mail.headers("dkim-signature"), domain_of(&from)),
-            (None, Some(results)) => verdict::by_results(results, self.receiver.as_deref(), domain_of(&from)),
-            (None, None) => false,
+        if self.is_allowed(from) { Ok(from) } else { Err("its domain is not in EMAIL_ALLOWED_DOMAINS") }
+    }
+
+    fn verified_sender(&self, mail: &Mail) -> Result<String, &'static str> {
+        let from = self.sender(mail)?;
+        // The receiver writes the topmost results. Any below came with the mail.
+        let is_verified = match (&mail.proof, mail.headers("authentication-results").next()) {
+            (Proof::Checked(is_signed), _) => *is_signed,
+            (Proof::SendGrid(field), _) => verdict::by_sendgrid(field, mail.headers("dkim-signature"), domain_of(from)),
+            (Proof::Results, Some(results)) => verdict::by_results(results, self.receiver.as_deref(), domain_of(from)),
+            (Proof::Results, None) => false,
         };
-        if is_verified { Ok(from) } else { Err("it has no DKIM or DMARC pass for the domain in From") }
+        if is_verified { Ok(from.into()) } else { Err("it has no DKIM or DMARC pass for the domain in From") }
     }
 
     /// With or without a `+tag`.
@@ -112,7 +120,7 @@ impl Mailbox {
         [&self.address, &self.from_address].iter().any(|own| *own == address || **own == untagged)
     }
 
-    fn is_allowed(&self, address: &str) -> bool {
+    pub(super) fn is_allowed(&self, address: &str) -> bool {
         let is_its = |domain: &String| domain.trim_start_matches('@').eq_ignore_ascii_case(domain_of(address));
         self.allowed_domains.is_empty() || self.allowed_domains.iter().any(is_its)
     }

@@ -1,6 +1,7 @@
 //! Mail. It comes from Resend, SendGrid or an IMAP mailbox, and leaves by Resend, SendGrid or SMTP, in any pairing.
 
 mod compose;
+mod dkim;
 mod imap;
 mod mail;
 mod mailbox;
@@ -17,7 +18,7 @@ use async_trait::async_trait;
 use base64::prelude::*;
 use bytes::Bytes;
 use compose::Composed;
-use mail::Mail;
+use mail::{Mail, Proof};
 use mailbox::{Mailbox, Target};
 use resend::Resend;
 use sendgrid::SendGrid;
@@ -29,7 +30,8 @@ use crate::{
     connections::Values,
     inbox::Intake,
     platform::{
-        Address, Attempt, Connected, Event, Failure, Field, Found, Kind, Meaning, Outgoing, Platform, Received, Webhook,
+        Address, Attempt, Connected, Event, Failure, Field, Found, Kind, Meaning, Outgoing, Platform, Received, Sender,
+        Webhook,
     },
 };
 
@@ -38,6 +40,7 @@ const FROM: &str = "EMAIL_FROM";
 const ALLOWED_DOMAINS: &str = "EMAIL_ALLOWED_DOMAINS";
 const WEBHOOK_SECRET: &str = "EMAIL_INBOUND_WEBHOOK_SECRET";
 const RECEIVER: &str = "EMAIL_AUTHSERV_ID";
+const DNS_SERVER: &str = "EMAIL_DNS_SERVER";
 const RESEND_KEY: &str = "RESEND_API_KEY";
 const RESEND_URL: &str = "RESEND_API_URL";
 const SENDGRID_KEY: &str = "SENDGRID_API_KEY";
@@ -66,14 +69,10 @@ pub(crate) static KIND: Kind = Kind {
             "Optional: of a signature policy, in place of the password",
         ),
         Field::secret(SMTP_URL, "SMTP URL", "smtps://USER:PASSWORD@HOST"),
-        Field::secret(IMAP_URL, "IMAP URL", "imaps://USER:PASSWORD@HOST. The mailbox's server must check DKIM"),
-        Field::plain(
-            RECEIVER,
-            "Receiving server",
-            "Needed with IMAP: its name in Authentication-Results, such as mx.google.com",
-        ),
+        Field::secret(IMAP_URL, "IMAP URL", "imaps://USER:PASSWORD@HOST"),
+        Field::plain(RECEIVER, "Receiving server", "Optional, with Resend: its name in Authentication-Results"),
     ],
-    api_urls: &[RESEND_URL, SENDGRID_URL],
+    operator_settings: &[RESEND_URL, SENDGRID_URL, DNS_SERVER],
     connect,
     render: |markdown| vec![markdown.into()],
     destination,
@@ -86,6 +85,8 @@ struct Email {
     /// Also needed to read, when mail leaves by SMTP.
     resend: Option<Arc<Resend>>,
     imap: Option<Server>,
+    /// Set with `imap`.
+    dkim: Option<dkim::Verifier>,
     webhook_secret: Option<String>,
     sendgrid_public_key: Option<Vec<u8>>,
 }
@@ -138,19 +139,14 @@ fn connect(values: &Values, http: &reqwest::Client) -> Result<Connected> {
         _ => return Err(Error::invalid(format!("mail also needs {RESEND_KEY}, {SENDGRID_KEY} or {SMTP_URL}"))),
     };
     let imap = values.get(IMAP_URL).map(|url| Server::parse(IMAP_URL, &url, "imap", (143, 993))).transpose()?;
-    // On a server that adds no results of its own, the topmost are the sender's.
-    if imap.is_some() && mailbox.receiver.is_none() {
-        return Err(Error::invalid(format!(
-            "{IMAP_URL} also needs {RECEIVER}: the first word of the Authentication-Results header that the \
-             mailbox's server adds to every mail, such as mx.google.com"
-        )));
-    }
+    let dkim = imap.as_ref().map(|_| dkim::Verifier::new(values.get(DNS_SERVER).as_deref())).transpose()?;
     let public_key = values.get(SENDGRID_PUBLIC_KEY).map(|key| BASE64_STANDARD.decode(key)).transpose();
     Ok(Some(Arc::new(Email {
         mailbox,
         outlet,
         resend,
         imap,
+        dkim,
         webhook_secret: values.get(WEBHOOK_SECRET),
         sendgrid_public_key: public_key
             .map_err(|_| Error::invalid(format!("{SENDGRID_PUBLIC_KEY} must be base64, as SendGrid gives it")))?,
@@ -175,6 +171,18 @@ impl Email {
         self.resend
             .as_deref()
             .ok_or_else(|| Failure::Unavailable(format!("reading mail from Resend needs {RESEND_KEY}")))
+    }
+
+    /// A mail from a mailbox, with this server's own verdict on it.
+    async fn checked(&self, raw: &[u8]) -> Attempt<Mail> {
+        let verifier =
+            self.dkim.as_ref().ok_or_else(|| Failure::Unavailable(format!("{IMAP_URL} is no longer set")))?;
+        let mail = Mail::parse(raw);
+        let is_signed = match self.mailbox.sender(&mail) {
+            Ok(from) => verifier.is_signed_by(mail::domain_of(from), raw).await?,
+            Err(_) => false,
+        };
+        Ok(mail.with_proof(Proof::Checked(is_signed)))
     }
 }
 
@@ -210,7 +218,7 @@ impl Platform for Email {
     async fn read(&self, payload: Bytes) -> Attempt<Meaning> {
         let start = payload.iter().position(|byte| *byte == b'\n').map_or(0, |end| end + 1);
         let mail = match serde_json::from_slice(&payload[..start])? {
-            Origin::Mailbox => Mail::parse(&payload[start..]),
+            Origin::Mailbox => self.checked(&payload[start..]).await?,
             Origin::Resend(id) => self.resend()?.fetch(&id).await?,
             Origin::SendGrid(content_type) => {
                 let mail = sendgrid::parse(&content_type, payload.slice(start..)).await;
@@ -223,6 +231,18 @@ impl Platform for Email {
             Err(_) if is_automatic => Meaning::Nothing,
             Err(reason) => Meaning::Rejected(format!("a mail from {from} was ignored: {reason}")),
         })
+    }
+
+    fn claimed_sender(&self, lane: &str) -> Option<(Sender, Address)> {
+        let from = named_address("", lane).ok()?.1;
+        let target =
+            Target { to: from.clone(), subject: Some("Your mail could not be read".into()), ..Target::default() };
+        self.mailbox.is_allowed(&from).then(|| (mailbox::sender_at(from), Address::new(&KIND, &new_id(), target)))
+    }
+
+    fn reaches(&self, message: &Address, sender: &Address) -> bool {
+        let (Ok(message), Ok(sender)) = (message.target::<Target>(), sender.target::<Target>()) else { return false };
+        message.to == sender.to || message.cc.contains(&sender.to)
     }
 
     async fn download(&self, locator: &str) -> Attempt<Bytes> {

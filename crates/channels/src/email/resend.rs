@@ -40,10 +40,14 @@ impl Resend {
     /// The mail as it came, if Resend offers that: its JSON does not keep the order of headers.
     pub(super) async fn fetch(&self, id: &str) -> Attempt<Mail> {
         let fields = self.get(&format!("emails/receiving/{id}")).await?;
-        if let Some(url) = fields["raw"]["download_url"].as_str() {
-            return Ok(Mail::parse(&http::download_up_to(self.http.get(url), RAW_BYTES).await?));
-        }
         let mut mail = Mail::parse(header_block(&fields).as_bytes());
+        if let Some(url) = fields["raw"]["download_url"].as_str() {
+            match http::download_up_to(self.http.get(url), RAW_BYTES).await {
+                Ok(raw) => return Ok(Mail::parse(&raw)),
+                Err(failure) if mail.headers("authentication-results").next().is_none() => return Err(failure),
+                Err(failure) => tracing::warn!(%failure, "cannot download a mail, so it is read from its parts"),
+            }
+        }
         mail.set_body(fields["text"].as_str(), fields["html"].as_str());
         let file = |file: &Value| {
             let (media_type, bytes) =

@@ -13,7 +13,7 @@ use switchboard_engine::{Error, Result};
 use super::{
     SENDGRID_PUBLIC_KEY, WEBHOOK_SECRET,
     compose::Composed,
-    mail::{self, Mail},
+    mail::{self, Mail, Proof},
 };
 use crate::platform::{Attempt, File, Source, Webhook, http};
 
@@ -86,8 +86,7 @@ pub(super) async fn parse(content_type: &str, body: Bytes) -> Result<Mail, multe
         }
     };
     mail.is_bounce |= json("envelope")["from"].as_str().is_some_and(|from| matches!(from, "" | "<>"));
-    mail.sendgrid_dkim = Some(text("dkim").unwrap_or_default());
-    Ok(mail)
+    Ok(mail.with_proof(Proof::SendGrid(text("dkim").unwrap_or_default())))
 }
 
 impl SendGrid {

@@ -37,7 +37,7 @@ pub(super) fn by_sendgrid<'a>(field: &str, signatures: impl Iterator<Item = &'a 
 }
 
 /// The signer is the domain or a parent of it. A subdomain may be lent to anyone, so only DMARC can vouch for one.
-fn is_aligned(signer: &str, domain: &str) -> bool {
+pub(super) fn is_aligned(signer: &str, domain: &str) -> bool {
     let signer = signer.rsplit('@').next().unwrap_or_default();
     signer.contains('.') && domain.strip_suffix(signer).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }

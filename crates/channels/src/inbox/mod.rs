@@ -5,6 +5,7 @@
 
 mod answer;
 mod budget;
+mod chain;
 mod files;
 mod intake;
 mod reading;
@@ -16,18 +17,20 @@ use bytes::Bytes;
 pub(crate) use intake::Intake;
 use reading::Reading;
 use serde::Deserialize;
-use switchboard_engine::Result;
+use switchboard_engine::{Person, Result};
 use switchboard_store::sql;
 
 use crate::{
-    Channels,
+    Channels, identity,
     lanes::Queue,
-    notes,
-    platform::{Failure, Meaning},
+    notes, notice,
+    platform::{Address, Failure, Meaning},
 };
 
 /// How long an event that cannot be read is tried.
 const PATIENCE: Duration = Duration::from_hours(12);
+/// How often a person is told of one.
+const UNREAD_PERIOD: Duration = Duration::from_hours(1);
 
 /// Unread events at which the inbox takes no more. Platforms then keep theirs, and send them again.
 const CAPACITY: i64 = 50_000;
@@ -62,7 +65,7 @@ impl Queue for Reader {
             return Ok(Some(Duration::from_millis(row.due_in as u64)));
         }
         if let Some(Err(failure)) = self.0.0.shutdown.run_until_cancelled(Box::pin(self.read(&row, lane))).await {
-            self.put_off(&row, &failure).await?;
+            self.put_off(&row, lane, &failure).await?;
         }
         Ok(Some(Duration::ZERO))
     }
@@ -89,15 +92,30 @@ impl Reader {
         Ok(Reading { channels, platform: &*connection.platform, row, ids }.act_on(meaning).await?)
     }
 
-    async fn put_off(&self, row: &Row, failure: &Failure) -> Result<()> {
+    async fn put_off(&self, row: &Row, lane: &str, failure: &Failure) -> Result<()> {
         let is_hopeless = matches!(failure, Failure::Refused(_)) || row.age > PATIENCE.as_millis() as i64;
         let pause = (!is_hopeless).then(|| failure.pause(row.attempts).as_millis() as i64);
+        let sender = if is_hopeless { self.known_sender(row, lane).await? } else { None };
         let mut tx = self.0.store().begin().await?;
         let query =
             "UPDATE inbox SET attempts = attempts + 1, due_at = {now} + $2 WHERE id = $1 AND due_at IS NOT NULL";
         sql!(query, row.id, pause).execute(&mut tx).await?;
         let next = if is_hopeless { "was dropped" } else { "will be read later" };
         notes::report(&mut tx, &row.platform, &format!("a message {next}: {failure}")).await?;
+        if let Some((person, address)) = sender
+            && notes::once(&mut tx, &format!("unread:{}:{}", row.platform, person.id), UNREAD_PERIOD).await?
+        {
+            self.0.0.outbox.send(&mut tx, &address, notice::UNREAD).await?;
+        }
         Ok(tx.commit().await?)
+    }
+
+    /// What cannot be read cannot be verified, so only someone with an account is told of it.
+    async fn known_sender(&self, row: &Row, lane: &str) -> Result<Option<(Person, Address)>> {
+        let (connection, lane) = (self.0.0.connections.get(&row.platform).await, &lane[row.platform.len() + 1..]);
+        let Some((sender, address)) = connection.ok().and_then(|it| it.platform.claimed_sender(lane)) else {
+            return Ok(None);
+        };
+        Ok(identity::person_of(self.0.store(), &row.platform, &sender).await?.map(|person| (person, address)))
     }
 }

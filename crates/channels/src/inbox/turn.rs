@@ -1,12 +1,12 @@
 //! How a known person's message becomes a turn.
 
 use switchboard_engine::{Audience, Person, Result, Turn, text};
-use switchboard_store::sql;
+use switchboard_store::{Json, sql};
 
 use super::Reading;
 use crate::{
     notes, notice,
-    platform::{Content, Incoming, Message},
+    platform::{Address, Incoming, Message},
     progress, recall,
 };
 
@@ -65,27 +65,6 @@ impl Reading<'_> {
         Ok(())
     }
 
-    /// Where threads are only chains of replies, a message joins the conversation of the nearest one that is known.
-    pub(super) async fn follow_chain(&self, incoming: &mut Incoming) -> Result<()> {
-        let Content::Message(Message { chain_id: Some(_), parents, .. }) = &incoming.content else { return Ok(()) };
-        for parent in parents {
-            let query = "SELECT lane FROM outbox WHERE remote_id = $1 AND platform = $2
-                         UNION ALL SELECT value FROM channel_notes WHERE key = $3";
-            let key = self.chain_key(parent);
-            let found = sql!(query, parent, self.row.platform, key).optional(self.channels.store());
-            if let Some(conversation) = found.await? {
-                incoming.aside.iter_mut().for_each(|aside| aside.conversation.clone_from(&conversation));
-                incoming.address.conversation = conversation;
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    fn chain_key(&self, message_id: &str) -> String {
-        format!("chain:{}:{message_id}", self.row.platform)
-    }
-
     /// What the model should know beside the message.
     async fn context(
         &self,
@@ -114,13 +93,20 @@ impl Reading<'_> {
                 context.push("The earlier messages of this thread could not be read.".into());
             }
         }
-        if let Some(parent) = message.parents.first() {
-            let query = "SELECT body FROM outbox WHERE remote_id = $1 AND platform = $2 AND run_id IS NULL";
-            let body = sql!(query, parent, platform).optional::<String>(store).await?;
-            context
-                .extend(body.map(|body| format!("In reply to your message:\n{}", text::shorten(&body, PARENT_BYTES))));
+        let mut needs_backstory = incoming.audience == Audience::Shared;
+        let query = "SELECT body, target FROM outbox WHERE remote_id = $1 AND platform = $2 AND run_id IS NULL";
+        if let Some(parent) = message.parents.first()
+            && let Some((body, Json(target))) = sql!(query, parent, platform).optional::<(String, _)>(store).await?
+        {
+            // Someone who got it through a list has only what they quote.
+            if self.platform.reaches(&Address { target, ..incoming.address.clone() }, &incoming.address) {
+                context.push(format!("In reply to your message:\n{}", text::shorten(&body, PARENT_BYTES)));
+            } else {
+                needs_backstory = true;
+            }
         }
-        context.extend(message.backstory.iter().filter(|_| last_turn_at.is_none()).chain(&message.context).cloned());
+        let backstory = message.backstory.iter().filter(|_| needs_backstory && last_turn_at.is_none());
+        context.extend(backstory.chain(&message.context).cloned());
         Ok(context)
     }
 }

@@ -192,11 +192,16 @@ impl Courier {
 /// Settles a send that may have arrived.
 async fn look_for(row: &Row, connection: &Connection, message: &Outgoing) -> Next {
     let cause = row.error.clone().filter(|_| row.state == State::Checking).unwrap_or_else(|| INTERRUPTED.into());
+    let waited = Duration::from_millis((row.now - row.tried_at.unwrap_or(0)).max(0) as u64);
     match connection.platform.find(message).await {
         Ok(Found::Sent(remote_id)) => Next::Sent(remote_id),
-        Ok(Found::SafeToSend) if row.is_draft => Next::Over(State::Failed, cause),
-        Ok(Found::SafeToSend) if !row.is_too_old() => Next::Again(State::Pending, Duration::ZERO, cause),
-        Ok(Found::SafeToSend | Found::CannotTell) => Next::Over(State::Unknown, cause),
+        // Each look comes twice as long after the send as the one before.
+        Ok(Found::Absent(lag)) if waited < lag => Next::Again(State::Checking, waited.min(lag - waited), cause),
+        Ok(Found::Absent(_) | Found::SafeToSend) if row.is_draft => Next::Over(State::Failed, cause),
+        Ok(Found::Absent(_) | Found::SafeToSend) if !row.is_too_old() => {
+            Next::Again(State::Pending, Duration::ZERO, cause)
+        }
+        Ok(_) => Next::Over(State::Unknown, cause),
         Err(failure) => row.after(State::Checking, &failure),
     }
 }

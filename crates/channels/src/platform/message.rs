@@ -122,7 +122,7 @@ pub(crate) enum Content {
 pub(crate) struct Message {
     pub(crate) text: String,
     pub(crate) files: Vec<File>,
-    /// For the model to read beside the text; and for it to read only if the thread is new.
+    /// For the model to read beside the text; and what it quotes, for when the agent has no other way to know that.
     pub(crate) context: Option<String>,
     pub(crate) backstory: Option<String>,
     /// Its own id, on a platform whose threads are only chains of replies.

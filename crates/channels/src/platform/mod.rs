@@ -30,8 +30,8 @@ pub(crate) struct Kind {
     pub(crate) name: &'static str,
     pub(crate) title: &'static str,
     pub(crate) fields: &'static [Field],
-    /// The settings that say where its APIs are.
-    pub(crate) api_urls: &'static [&'static str],
+    /// Settings that only the environment gives, such as where its APIs are.
+    pub(crate) operator_settings: &'static [&'static str],
     pub(crate) connect: fn(&Values, &reqwest::Client) -> Result<Connected>,
     /// Turns Markdown into the bodies of messages that fit.
     pub(crate) render: fn(&str) -> Vec<String>,
@@ -92,6 +92,17 @@ pub(crate) trait Platform: Send + Sync {
     /// Makes sense of an event that was committed. It may be asked more than once.
     async fn read(&self, payload: Bytes) -> Attempt<Meaning>;
 
+    /// Who an event in this lane says it is from, and where to tell them that it could not be read. Nothing is proved.
+    fn claimed_sender(&self, _lane: &str) -> Option<(Sender, Address)> {
+        None
+    }
+
+    /// Whether a message to the first address reaches the person whom the second one answers. Only a platform on which a
+    /// sender can name a message that they never got has to say no.
+    fn reaches(&self, _message: &Address, _sender: &Address) -> bool {
+        true
+    }
+
     /// Fetches a file by its [`Source::Remote`] locator.
     async fn download(&self, locator: &str) -> Attempt<Bytes>;
 
@@ -136,7 +147,9 @@ pub(crate) trait Platform: Send + Sync {
 pub(crate) enum Found {
     /// It arrived, and has this id.
     Sent(String),
-    /// It did not arrive, or the platform will drop a copy.
+    /// It is not there, but may still appear until this long after the send began.
+    Absent(Duration),
+    /// The platform will drop a copy.
     SafeToSend,
     CannotTell,
 }

@@ -35,6 +35,10 @@ const APP_TOKEN: &str = "SLACK_APP_TOKEN";
 const TEAMS: &str = "SLACK_ALLOWED_TEAM_IDS";
 const APPS: &str = "SLACK_ALLOWED_API_APP_IDS";
 const API_URL: &str = "SLACK_API_URL";
+const POST_WAIT: &str = "SLACK_POST_WAIT";
+
+/// Seconds that a post of unknown outcome is looked for before it is sent again: longer than an answer is waited for.
+const DEFAULT_POST_WAIT: u16 = 30;
 
 /// A thread's latest messages that are given to the model, and the bytes of each.
 const CONTEXT_MESSAGES: usize = 30;
@@ -50,7 +54,7 @@ pub(crate) static KIND: Kind = Kind {
         Field::plain(TEAMS, "Allowed teams", "Optional: ids, parted by commas"),
         Field::plain(APPS, "Allowed apps", "Optional: ids, parted by commas"),
     ],
-    api_urls: &[API_URL],
+    operator_settings: &[API_URL, POST_WAIT],
     connect,
     render: |markdown| mrkdwn::DIALECT.render(markdown),
     destination,
@@ -64,11 +68,14 @@ struct Slack {
     signing_secret: Option<String>,
     allowed: Allowed,
     users: Users,
+    post_wait: Duration,
 }
 
 fn connect(values: &Values, http: &reqwest::Client) -> Result<Connected> {
     let Some(token) = values.get(BOT_TOKEN) else { return Ok(None) };
     let url = values.url(API_URL, "https://slack.com/api")?;
+    let post_wait = values.get(POST_WAIT).map_or(Ok(DEFAULT_POST_WAIT), |seconds| seconds.parse());
+    let post_wait = post_wait.map_err(|_| Error::invalid(format!("{POST_WAIT} must be a number of seconds")))?;
     let api = |token| Api { http: http.clone(), url: url.clone(), token };
     Ok(Some(Arc::new(Slack {
         api: api(token),
@@ -76,6 +83,7 @@ fn connect(values: &Values, http: &reqwest::Client) -> Result<Connected> {
         signing_secret: values.get(SIGNING_SECRET),
         allowed: Allowed { teams: values.list(TEAMS), apps: values.list(APPS) },
         users: Users::default(),
+        post_wait: Duration::from_secs(post_wait.into()),
     })))
 }
 
@@ -190,7 +198,7 @@ impl Platform for Slack {
     }
 
     async fn find(&self, message: &Outgoing) -> Attempt<Found> {
-        self.api.look_for(message).await
+        self.api.look_for(message, self.post_wait).await
     }
 
     /// Only a thread has a status, which lasts two minutes. Elsewhere a reaction stands in.

@@ -1,5 +1,7 @@
 //! Writing messages, and reading them back.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -78,7 +80,7 @@ impl Api {
     }
 
     /// Looks for a message by its mark. A draft cannot carry one, so it is our one message that has none.
-    pub(super) async fn look_for(&self, message: &Outgoing) -> Attempt<Found> {
+    pub(super) async fn look_for(&self, message: &Outgoing, lag: Duration) -> Attempt<Found> {
         let target: Target = message.address.target()?;
         let own_id = if message.is_draft { self.read("auth.test", &[]).await?["user_id"].take() } else { Value::Null };
         let is_it = |post: &&Value| match message.is_draft {
@@ -89,7 +91,7 @@ impl Api {
         let (posts, is_whole) = self.messages(&target, oldest).await?;
         Ok(match posts.iter().rfind(is_it) {
             Some(post) => Found::Sent(id_of(&target.channel, post["ts"].as_str().unwrap_or_default())),
-            None if is_whole => Found::SafeToSend,
+            None if is_whole => Found::Absent(lag),
             None => Found::CannotTell,
         })
     }

@@ -37,7 +37,7 @@ pub(crate) static KIND: Kind = Kind {
             "Any letters and digits. Without one, the server polls and needs no public URL",
         ),
     ],
-    api_urls: &[API_URL],
+    operator_settings: &[API_URL],
     connect,
     render: |markdown| html::DIALECT.render(markdown),
     destination,

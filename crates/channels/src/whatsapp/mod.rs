@@ -56,7 +56,7 @@ pub(crate) static KIND: Kind = Kind {
             "Optional: NAME:LANGUAGE of a template with one variable, for after the 24-hour window",
         ),
     ],
-    api_urls: &[API_URL],
+    operator_settings: &[API_URL],
     connect,
     render: |markdown| DIALECT.render(markdown),
     destination,

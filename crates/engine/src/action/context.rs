@@ -24,7 +24,7 @@ pub struct Context {
     key: String,
     /// Present for a transactional write. The transaction opens on first use, since on SQLite it holds the only writer.
     pub(crate) tx: Option<Arc<TxSlot>>,
-    /// What an admin saw and approved, for a reviewed call.
+    /// What was shown and approved, for a reviewed call.
     pub(crate) approved: Option<Arc<Preview>>,
     /// The app as this run was briefed, if a model made the call.
     pub(crate) agent: Option<Arc<App>>,
@@ -41,6 +41,7 @@ pub(crate) struct Origin {
     pub(crate) is_direct: bool,
     pub(crate) run_id: Option<String>,
     pub(crate) thread_id: Option<String>,
+    pub(crate) reach: Option<Vec<String>>,
 }
 
 /// Holds a call's transaction, and its deadline.
@@ -73,7 +74,7 @@ impl Context {
         self.origin.is_direct && matches!(self.surface(), "http" | "cli")
     }
 
-    /// Whether an admin has seen this [reviewed](crate::Action::reviewed) call's preview, and approved it.
+    /// Whether this [reviewed](crate::Action::reviewed) call's approver has seen its preview, and approved it.
     pub fn is_approved(&self) -> bool {
         self.approved.is_some()
     }
@@ -86,6 +87,11 @@ impl Context {
     /// The id of the app that the call was made in.
     pub fn app(&self) -> &str {
         &self.origin.app
+    }
+
+    /// The only other apps that the request may reach, if it is limited. Whatever the call starts must keep to them.
+    pub fn reach(&self) -> Option<&[String]> {
+        self.origin.reach.as_deref()
     }
 
     /// A key that is the same for every try of this call, and for no other call.

@@ -66,6 +66,11 @@ enum Receipt {
 impl Engine {
     /// Calls an action. Once a write has begun, dropping this future does not stop it halfway.
     pub async fn call(&self, invocation: Invocation<'_>) -> Result<Called> {
+        self.call_within(None, invocation).await
+    }
+
+    /// The same, for a caller that may [reach](Context::reach) only some apps.
+    pub async fn call_within(&self, reach: Option<&[String]>, invocation: Invocation<'_>) -> Result<Called> {
         let Invocation { app, action, input, requester, surface, key } = invocation;
         let origin = Arc::new(Origin {
             engine: self.clone(),
@@ -76,6 +81,7 @@ impl Engine {
             is_direct: true,
             run_id: None,
             thread_id: None,
+            reach: reach.map(Into::into),
         });
         let call = admit(self.started_app(app).await?.action(action)?, input, Context::new(&origin, new_id()))?;
         let is_free = call.gate().await.is_none();
@@ -154,7 +160,8 @@ impl Engine {
         run.insert(self, tx).await?;
         let call = Call { id: "direct".into(), name: name.into(), input: call.input.clone(), replay: None };
         let response = Response { blocks: vec![Block::Call(call)], ..Response::default() };
-        ledger::open(tx, &id, [Event::Input(Input::new(&origin.app, "")), Event::Response(response)]).await?;
+        let input = Input { reach: origin.reach.clone(), ..Input::new(&origin.app, "") };
+        ledger::open(tx, &id, [Event::Input(input), Event::Response(response)]).await?;
         Ok(id)
     }
 

@@ -66,6 +66,7 @@ impl Claim {
             is_direct: run.kind == RunKind::Call,
             run_id: Some(run.root_id.clone()),
             thread_id: run.thread_id.clone(),
+            reach: if let Event::Input(first) = &records[0].event { first.reach.clone() } else { None },
         });
         let (feed, committed) = (engine.0.live.feed(&run.root_id), records.len());
         Ok(Self { run, origin, is_requester_active, stop, feed, records, committed, extras: Vec::new(), claimed })
@@ -105,8 +106,7 @@ impl Claim {
 
     /// Whether the request that began the tree allows a delegation to this app.
     pub(super) fn reaches(&self, app: &str) -> bool {
-        let Event::Input(first) = &self.records[0].event else { return true };
-        first.reach.as_ref().is_none_or(|apps| apps.iter().any(|it| it == app))
+        self.origin.reach.as_ref().is_none_or(|apps| apps.iter().any(|it| it == app))
     }
 
     pub(super) fn last_response(&self) -> Option<&Response> {

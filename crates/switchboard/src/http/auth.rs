@@ -1,28 +1,33 @@
 //! Registering, and beginning and ending a session.
 
-use std::net::SocketAddr;
+use std::time::Duration;
 
 use axum::{
     Json,
-    extract::ConnectInfo,
     http::{HeaderMap, HeaderName, header},
-    response::IntoResponse,
+    response::{AppendHeaders, IntoResponse, Response},
     routing::{get, post},
 };
 use cookie::{Cookie, SameSite};
 use serde::Deserialize;
 use serde_json::json;
 use switchboard_workspace::people::{
-    Session,
+    Session, Visitor,
     tokens::{self, TokenKind},
 };
 
 use super::{
     HttpResult, Routes, State,
-    caller::{COOKIE, Caller, SameOrigin, session_cookie},
+    caller::{COOKIE, Caller, SameOrigin, cookie, session_cookie},
     extract::Body,
+    proxies::ClientAddress,
 };
 use crate::server::Server;
+
+/// Says that this browser has signed in before. It signs nobody in.
+const DEVICE_COOKIE: &str = "switchboard_device";
+/// The longest that browsers keep a cookie.
+const DEVICE_LIFETIME: Duration = Duration::from_hours(400 * 24);
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -51,18 +56,18 @@ struct Credentials {
 }
 
 async fn register(server: State, _: SameOrigin, Body(given): Body<Credentials>) -> HttpResult<impl IntoResponse> {
-    let Session { person, token } = server.sign_in.register(&given.email, given.password, &given.token).await?;
-    Ok((set_cookie(&server, Some(token)), Json(person)))
+    Ok(signed_in(&server, server.sign_in.register(&given.email, given.password, &given.token).await?))
 }
 
 async fn login(
     server: State,
     _: SameOrigin,
-    ConnectInfo(from): ConnectInfo<SocketAddr>,
+    ClientAddress(address): ClientAddress,
+    headers: HeaderMap,
     Body(given): Body<Credentials>,
 ) -> HttpResult<impl IntoResponse> {
-    let Session { person, token } = server.sign_in.login(&given.email, given.password, from.ip()).await?;
-    Ok((set_cookie(&server, Some(token)), Json(person)))
+    let from = Visitor { address, device: cookie(&headers, DEVICE_COOKIE) };
+    Ok(signed_in(&server, server.sign_in.login(&given.email, given.password, from).await?))
 }
 
 #[derive(Deserialize)]
@@ -75,16 +80,17 @@ struct PasswordChange {
 async fn change_password(
     server: State,
     Caller { person, .. }: Caller,
-    ConnectInfo(from): ConnectInfo<SocketAddr>,
+    ClientAddress(address): ClientAddress,
+    headers: HeaderMap,
     Body(given): Body<PasswordChange>,
 ) -> HttpResult<impl IntoResponse> {
-    let changed = server.sign_in.change_password(&person.email, given.current_password, given.password, from.ip());
-    Ok((set_cookie(&server, Some(changed.await?.token)), Json(person)))
+    let from = Visitor { address, device: cookie(&headers, DEVICE_COOKIE) };
+    let changed = server.sign_in.change_password(&person.email, given.current_password, given.password, from);
+    Ok(signed_in(&server, changed.await?))
 }
 
 async fn reset_password(server: State, _: SameOrigin, Body(given): Body<Credentials>) -> HttpResult<impl IntoResponse> {
-    let Session { person, token } = server.sign_in.reset_password(&given.email, given.password, &given.token).await?;
-    Ok((set_cookie(&server, Some(token)), Json(person)))
+    Ok(signed_in(&server, server.sign_in.reset_password(&given.email, given.password, &given.token).await?))
 }
 
 async fn logout(server: State, _: SameOrigin, headers: HeaderMap) -> HttpResult<impl IntoResponse> {
@@ -94,14 +100,23 @@ async fn logout(server: State, _: SameOrigin, headers: HeaderMap) -> HttpResult<
     Ok((set_cookie(&server, None), Json(json!({}))))
 }
 
+fn signed_in(server: &Server, Session { person, token, device }: Session) -> Response {
+    let device = device.map(|device| cookie_header(server, (DEVICE_COOKIE, device), DEVICE_LIFETIME));
+    (AppendHeaders(set_cookie(server, Some(token)).into_iter().chain(device)), Json(person)).into_response()
+}
+
 /// Sets the session's cookie, or removes it.
 pub(super) fn set_cookie(server: &Server, token: Option<String>) -> [(HeaderName, String); 1] {
     let lifetime = token.as_ref().and(TokenKind::Session.lifetime()).unwrap_or_default();
-    let cookie = Cookie::build((COOKIE, token.unwrap_or_default()))
+    [cookie_header(server, (COOKIE, token.unwrap_or_default()), lifetime)]
+}
+
+pub(super) fn cookie_header(server: &Server, cookie: (&str, String), lifetime: Duration) -> (HeaderName, String) {
+    let cookie = Cookie::build(cookie)
         .path("/")
         .http_only(true)
         .same_site(SameSite::Lax)
         .secure(server.public_url.scheme() == "https")
         .max_age(cookie::time::Duration::seconds(lifetime.as_secs() as i64));
-    [(header::SET_COOKIE, cookie.to_string())]
+    (header::SET_COOKIE, cookie.to_string())
 }

@@ -16,8 +16,8 @@ use super::{
     caller::Caller,
     drop_in::BrowserTab,
     extract::{Body, Id, InApp, Query},
-    overload::Ticket,
     monitoring::traceparent,
+    overload::Ticket,
     sse,
 };
 

@@ -17,6 +17,7 @@ mod oauth;
 mod oidc;
 mod overload;
 mod process_task;
+mod proxies;
 mod sse;
 
 use std::sync::Arc;
@@ -33,6 +34,7 @@ use error::HttpError;
 pub(crate) use monitoring::Monitor;
 pub(crate) use oidc::CALLBACK as OIDC_CALLBACK;
 pub(crate) use overload::Streams;
+pub(crate) use proxies::Proxies;
 
 use crate::server::Server;
 

@@ -1,10 +1,8 @@
 //! The OAuth server for MCP clients, and the documents by which they find it.
 
-use std::net::SocketAddr;
-
 use axum::{
     Json,
-    extract::{ConnectInfo, RawQuery},
+    extract::RawQuery,
     http::{HeaderMap, HeaderValue, StatusCode, Uri, header},
     response::{IntoResponse, Redirect, Response},
     routing::{get, post},
@@ -14,7 +12,7 @@ use serde_json::{Value, json};
 use switchboard_engine::Error;
 use switchboard_protocols::oauth::{OAuthError, Refused, Site};
 
-use super::{HttpResult, Routes, State, caller::Caller, mcp::origin};
+use super::{HttpResult, Routes, State, caller::Caller, mcp::origin, proxies::ClientAddress};
 
 pub(super) fn routes() -> Routes {
     let at = |name| format!("{}/{name}", Site::OAUTH);
@@ -45,11 +43,11 @@ async fn resource_metadata(server: State, headers: HeaderMap, uri: Uri) -> HttpR
 async fn authorize(
     server: State,
     caller: HttpResult<Caller>,
-    ConnectInfo(from): ConnectInfo<SocketAddr>,
+    ClientAddress(from): ClientAddress,
     headers: HeaderMap,
     RawQuery(query): RawQuery,
 ) -> Response {
-    match server.oauth.authorize(&query.unwrap_or_default(), origin(&server, &headers), from.ip()).await {
+    match server.oauth.authorize(&query.unwrap_or_default(), origin(&server, &headers), from).await {
         Ok(consent_page) => Redirect::to(&consent_page).into_response(),
         Err(Refused { report_at: Some(client), .. }) if caller.is_ok() => Redirect::to(&client).into_response(),
         Err(Refused { error, .. }) => {
@@ -65,8 +63,8 @@ async fn authorize(
     }
 }
 
-async fn register(server: State, ConnectInfo(from): ConnectInfo<SocketAddr>, json: Bytes) -> Response {
-    respond(StatusCode::CREATED, server.oauth.register(&json, from.ip()).await)
+async fn register(server: State, ClientAddress(from): ClientAddress, json: Bytes) -> Response {
+    respond(StatusCode::CREATED, server.oauth.register(&json, from).await)
 }
 
 async fn token(server: State, headers: HeaderMap, form: Bytes) -> Response {

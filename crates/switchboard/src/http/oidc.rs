@@ -1,11 +1,12 @@
 //! The two stops of a browser that signs in through an identity provider. A refusal leads back to the sign-in page.
 
+use std::time::Duration;
+
 use axum::{
-    http::{HeaderMap, HeaderName, header},
+    http::{HeaderMap, HeaderName},
     response::{AppendHeaders, IntoResponse, Redirect, Response},
     routing::get,
 };
-use cookie::SameSite;
 use serde::Deserialize;
 use switchboard_engine::{Error, Result};
 use switchboard_workspace::people::{Callback, Oidc};
@@ -64,12 +65,6 @@ fn encode(text: &str) -> String {
     form_urlencoded::byte_serialize(text.as_bytes()).collect()
 }
 
-fn set_cookie(server: &Server, value: String, minutes: i64) -> (HeaderName, String) {
-    let cookie = cookie::Cookie::build((COOKIE, value))
-        .path("/")
-        .http_only(true)
-        .same_site(SameSite::Lax)
-        .secure(server.public_url.scheme() == "https")
-        .max_age(cookie::time::Duration::minutes(minutes));
-    (header::SET_COOKIE, cookie.to_string())
+fn set_cookie(server: &Server, value: String, minutes: u64) -> (HeaderName, String) {
+    auth::cookie_header(server, (COOKIE, value), Duration::from_mins(minutes))
 }

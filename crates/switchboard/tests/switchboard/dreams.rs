@@ -380,3 +380,21 @@ async fn instructions_planted_in_an_inbound_mail_change_nothing() {
     // The mail is recalled as one of the person's recent messages, and is no part of the instructions.
     assert!(!model.requests().last().unwrap().system.contains("thief"));
 }
+
+#[tokio::test]
+async fn a_file_that_a_dream_emptied_comes_back_for_the_apps_that_had_it() {
+    let database = Database::sqlite();
+    let (Team { server: _server, model: _model, owner, .. }, dreamer) = Dreamer::team(&database).await;
+    let file = json!({"path": "LEARNINGS.md", "content": "Give revenue in dollars.\n", "apps": ["dispatch"]});
+    owner.action("create-workspace-resource", file).await.ok();
+    corrected(&owner, "Revenue?").await;
+    corrected(&owner, "Revenue?").await;
+    let mut removal = lesson("LEARNINGS.md", "", &[1, 2], CORRECTION);
+    removal["replace"] = "Give revenue in dollars.".into();
+    let id = id_of(&dreamer.pass(&owner, json!([removal])).await, 0);
+    let files = async || owner.action("list-workspace-resources", json!({})).await.ok()["resources"].take();
+    owner.action("apply-dream-proposal", id.clone()).await.ok();
+    assert_eq!(files().await, json!([]));
+    owner.action("revert-dream-proposal", id).await.ok();
+    assert_eq!(files().await[0]["apps"], json!(["dispatch"]));
+}

@@ -9,7 +9,7 @@ use switchboard_testkit::{
 };
 
 use crate::{
-    resources::{Team, by_agent, write},
+    resources::{Team, approved, by_agent, write},
     support::switchboard,
 };
 
@@ -80,7 +80,7 @@ async fn the_agent_manages_a_job_and_nobody_else_puts_words_in_it() {
     let Team { server: _server, model: _model, owner, member } = Team::on(&database).await;
     let file = |content: &str| json!({"path": "jobs/digest.md", "scope": "shared", "content": content});
     assert!(by_agent(&member, "resource-write", file("Every day")).await.contains("line 1: schedule is missing"));
-    by_agent(&member, "resource-write", file(&JOB.replace("timezone", "enabled: false\ntimezone"))).await;
+    approved(&member, "resource-write", file(&JOB.replace("timezone", "enabled: false\ntimezone"))).await;
     let job = job_once(&owner, |_| true).await;
     assert_eq!((&job["creator"], &job["nextRunAt"]), (&json!("member@example.test"), &Value::Null));
     assert!(job["inWords"].as_str().unwrap().starts_with("At 09:00"), "{job}");
@@ -97,4 +97,24 @@ async fn the_agent_manages_a_job_and_nobody_else_puts_words_in_it() {
     job_once(&member, |job| job["enabled"] == false && job["creator"] == "member@example.test").await;
     owner.action("resource-delete", file("")).await.ok();
     job_once(&member, Value::is_null).await;
+}
+
+#[tokio::test]
+async fn a_job_that_an_agent_writes_or_resumes_waits_for_the_person_it_would_run_as() {
+    let database = Database::sqlite();
+    let Team { server: _server, model: _model, owner, member } = Team::on(&database).await;
+    let file = json!({"path": "jobs/digest.md", "content": JOB});
+    let mut run = member.say(&format!("resource-write {file}")).await;
+    let question = json!({"id": run.until("approval_required").await["id"]});
+    assert_ne!(owner.action("approve-dispatch-change", question.clone()).await.status, 200);
+    member.action("reject-dispatch-change", question).await.ok();
+    run.finished().await;
+    job_once(&member, Value::is_null).await;
+
+    approved(&member, "resource-write", file).await;
+    let id = job_once(&member, |job| job["enabled"] == true).await["id"].take();
+    by_agent(&member, "set-job-enabled", json!({"id": id, "enabled": false})).await;
+    job_once(&member, |job| job["enabled"] == false).await;
+    approved(&member, "set-job-enabled", json!({"id": id, "enabled": true})).await;
+    job_once(&member, |job| job["enabled"] == true).await;
 }

@@ -54,6 +54,13 @@ pub(crate) async fn by_agent(person: &Client, tool: &str, input: Value) -> Strin
     answer(person, &format!("{tool} {input}")).await
 }
 
+/// The same for a call that must wait for this person, who approves it.
+pub(crate) async fn approved(person: &Client, tool: &str, input: Value) {
+    let mut run = person.say(&format!("{tool} {input}")).await;
+    person.action("approve-dispatch-change", json!({"id": run.until("approval_required").await["id"]})).await.ok();
+    run.finished().await;
+}
+
 pub(crate) async fn write(person: &Client, scope: &str, path: &str, content: &str) -> Value {
     let action = if scope == "all" { "create-workspace-resource" } else { "resource-write" };
     person.action(action, json!({"path": path, "content": content, "scope": scope})).await.ok()
@@ -226,4 +233,30 @@ async fn nothing_personal_enters_a_shared_conversation() {
     }
     assert!(model.requests().iter().all(|request| !request.mentions("job hunting")));
     assert!(answer(&owner, "hi").await.contains("Is job hunting\nLikes tea"));
+}
+
+#[tokio::test]
+async fn only_an_admins_shared_file_takes_the_place_of_the_workspaces() {
+    let database = Database::sqlite();
+    let Team { server: _server, model: _model, owner, member } = Team::on(&database).await;
+    let text = |whose| format!("---\ndescription: Written by {whose}\n---\nText");
+    for path in ["context/prices.md", "skills/refund/SKILL.md"] {
+        write(&member, "shared", path, &text("a member")).await;
+        write(&owner, "all", path, &text("the workspace")).await;
+        assert_eq!(read(&member, path).await, text("the workspace"));
+        assert!(!answer(&owner, "hi").await.contains("a member"));
+
+        let file = json!({"path": path, "scope": "shared", "content": text("an agent")});
+        member.action("resource-write", file.clone()).await.assert_error(403, "the workspace has this file");
+        approved(&owner, "resource-write", file).await;
+        assert_eq!(read(&member, path).await, text("an agent"));
+        member
+            .action("resource-delete", json!({"path": path, "scope": "shared"}))
+            .await
+            .assert_error(403, "only an admin");
+    }
+    write(&owner, "all", "LEARNINGS.md", "Learned by all").await;
+    by_agent(&member, "resource-write", json!({"path": "LEARNINGS.md", "content": "Learned here", "append": true}))
+        .await;
+    assert_in_order(&answer(&owner, "hi").await, &["Learned by all", "Learned here"]);
 }

@@ -1,5 +1,6 @@
 use serde_json::json;
 use switchboard_testkit::{
+    client::{Answer, Client},
     on_both_databases,
     server::{OWNER, PASSWORD, SETUP_TOKEN},
 };
@@ -121,4 +122,49 @@ async fn no_secret_is_stored_or_logged() {
     for secret in [token, PASSWORD, SETUP_TOKEN] {
         assert!(!everything.contains(secret), "{secret} was kept");
     }
+}
+
+async fn login(from: &Client, password: &str) -> Answer {
+    from.post("/auth/login", json!({"email": OWNER, "password": password})).await
+}
+
+#[tokio::test]
+async fn nobody_locks_out_a_browser_that_has_signed_in_before() {
+    let server = notes().with_env([("TRUSTED_PROXIES", "127.0.0.1")]).started().await;
+    let owner = server.owner().await;
+    server.invite(&owner, "ada@example.test", "member").await;
+    let browser_of = async |email: &str| {
+        let signed_in = server.anonymous().post("/auth/login", json!({"email": email, "password": PASSWORD})).await;
+        let mut cookies = signed_in.headers.get_all("set-cookie").iter().map(|it| it.to_str().unwrap());
+        let device = cookies.find(|it| it.starts_with("switchboard_device=")).unwrap().split(';').next().unwrap();
+        server.anonymous().with_header("cookie", device)
+    };
+    let (own, adas) = (browser_of(OWNER).await, browser_of("ada@example.test").await);
+    own.get("/auth/session").await.assert_error(401, "sign in");
+    for guess in 0..50 {
+        let from = if guess < 10 { "127.0.0.1".into() } else { format!("192.0.2.{guess}") };
+        assert_eq!(login(&server.anonymous().with_header("x-forwarded-for", from), "wrong").await.status, 401);
+    }
+    login(&adas.with_header("x-forwarded-for", "192.0.2.99"), PASSWORD).await.assert_error(429, "try again");
+    login(&own, PASSWORD).await.ok();
+    for _ in 0..10 {
+        assert_eq!(login(&own, "wrong").await.status, 401);
+    }
+    login(&own, PASSWORD).await.assert_error(429, "try again");
+}
+
+#[tokio::test]
+async fn only_a_trusted_proxy_says_where_a_request_came_from() {
+    for (proxies, others_status) in [("127.0.0.1, 10.0.0.0/8", 200), ("10.0.0.0/8", 429)] {
+        let server = notes().with_env([("TRUSTED_PROXIES", proxies)]).started().await;
+        server.owner().await;
+        let through = |hops: String| server.anonymous().with_header("x-forwarded-for", hops);
+        for claimed in 0..=10 {
+            let guesser = through(format!("198.51.100.{claimed}, 192.0.2.1:{claimed}, 10.0.0.{claimed}"));
+            assert_eq!(login(&guesser, "wrong").await.status, if claimed < 10 { 401 } else { 429 });
+        }
+        assert_eq!(login(&through("192.0.2.2, 10.0.0.1".into()), PASSWORD).await.status, others_status);
+    }
+    let ran = notes().with_env([("TRUSTED_PROXIES", "proxy.internal")]).run(&["serve"], "").await;
+    assert!(ran.stderr.contains("TRUSTED_PROXIES cannot hold \"proxy.internal\""), "{ran:?}");
 }

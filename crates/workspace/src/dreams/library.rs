@@ -54,7 +54,8 @@ impl Library {
     pub(super) async fn read(store: &Store, person: &str, apps: BTreeSet<&str>) -> Result<Self> {
         let mut notes: Vec<Note> = Vec::new();
         for app in apps {
-            for file in versions::in_reach(store, app, Some(person), None).await? {
+            let files = versions::in_reach(store, app, Some(person), None).await?;
+            for file in files.iter().filter(|file| !file.is_overruled(&files)) {
                 let place = place_of(file.scope, app, person);
                 let is_same =
                     |it: &&mut Note| (it.scope, &*it.holder, &it.path) == (place.scope, place.holder, &file.path);

@@ -72,7 +72,7 @@ impl Due {
     /// The version that applying the proposal would save.
     async fn draft(&self, shift: &Shift) -> Result<Version> {
         let place = Place { scope: self.scope, holder: &self.holder };
-        let current = place.latest(shift.engine.store(), &self.path).await?.filter(|it| !it.deleted);
+        let current = place.latest(shift.engine.store(), &self.path).await?;
         let summary = self.new_text.as_ref().map(|text| formats::summarize(Kind::of(&self.path), text)).transpose()?;
         Ok(Version {
             scope: self.scope,
@@ -80,7 +80,7 @@ impl Due {
             version: 0,
             apps: current.and_then(|it| it.apps),
             summary: summary.unwrap_or_default(),
-            vouched: false,
+            vouched: shift.requester.is_admin(),
             author: shift.requester.email.clone(),
             by_agent: true,
             updated_at: 0,

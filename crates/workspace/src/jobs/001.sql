@@ -8,6 +8,8 @@ CREATE TABLE jobs (
     creator TEXT NOT NULL REFERENCES people,
     -- The file's text, or null once it is deleted.
     content TEXT,
+    -- The only apps that its runs may delegate to, as a JSON list: the limit on whatever last wrote its prompt.
+    reach TEXT,
     -- Null while it is off. It moves on in the commit that queues the run.
     next_at BIGINT,
     -- When the schedule last fired. No firing is due at or before this, whatever the clock does.

@@ -2,8 +2,8 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use switchboard_engine::{Action, Context, Error, Paging, Result, Status};
-use switchboard_store::sql;
+use switchboard_engine::{Action, Context, Error, Paging, Result, Review, Status};
+use switchboard_store::{Tx, sql};
 
 use super::{
     JobFile,
@@ -13,10 +13,12 @@ use crate::resources::{Change, Edit, Place, Resources, Saved, Scope};
 
 /// The actions that every app has for jobs.
 pub fn actions(resources: &Resources) -> [Action; 3] {
-    let resources = resources.clone();
-    let enable = move |cx, input| set_enabled(resources.clone(), cx, input);
+    let (applier, reviewer) = (resources.clone(), resources.clone());
+    let enable = move |cx, input| set_enabled(applier.clone(), cx, input);
     [
-        Action::transactional("set-job-enabled", "Pauses or resumes a job", enable).unlisted(),
+        Action::transactional("set-job-enabled", "Pauses or resumes a job", enable)
+            .unlisted()
+            .reviewed(move |cx, tx, input| Box::pin(review_switch(reviewer.clone(), cx, tx, input))),
         Action::read("list-jobs", "Lists scheduled jobs, with their next and last runs", list).unlisted(),
         Action::transactional("run-job", "Runs one of your jobs now", run_now).unlisted(),
     ]
@@ -113,12 +115,13 @@ struct ById {
 /// It has its creator's rights, so only they can start it. The schedule is not affected.
 async fn run_now(cx: Context, input: ById) -> Result<Started> {
     let mut tx = cx.tx().await?;
-    let query = "SELECT id, path, app, creator, content, last_run FROM jobs
+    let query = "SELECT id, path, app, creator, content, last_run, reach FROM jobs
                  WHERE (id = $1 OR path = $1) AND creator = $2 AND content IS NOT NULL ORDER BY scope LIMIT 1 {for_update}";
     let job = sql!(query, input.id, cx.requester().id).optional::<Job>(&mut tx).await?;
     let job =
         job.ok_or_else(|| Error::not_found(format!("you have no job {:?}; only its creator can run one", input.id)))?;
-    job.fire(cx.engine(), &mut tx).await
+    super::check_reach(&cx, &job.app)?;
+    job.within(cx.reach()).fire(cx.engine(), &mut tx).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -127,13 +130,24 @@ struct SetEnabled {
     enabled: bool,
 }
 
-/// An edit of the job's file. An admin can pause anyone's job, and resume only their own.
+impl SetEnabled {
+    /// The holder of the job's file, and its edit. An admin can pause anyone's job, and resume only their own.
+    async fn edit(self, cx: &Context, tx: &mut Tx) -> Result<(String, Edit)> {
+        let may_pause_any = cx.requester().is_admin() && !self.enabled;
+        let query = "SELECT scope, holder, path FROM jobs WHERE id = $1 AND (creator = $2 OR $3)";
+        let job = sql!(query, self.id, cx.requester().id, may_pause_any).optional(tx).await?;
+        let (scope, holder, path) = job.ok_or_else(|| Error::not_found(format!("you have no job {:?}", self.id)))?;
+        Ok((holder, Edit { scope, path, change: Change::Enable(self.enabled), version: None, reach: None }))
+    }
+}
+
+async fn review_switch(resources: Resources, cx: &Context, tx: &mut Tx, input: SetEnabled) -> Result<Review> {
+    let (holder, edit) = input.edit(cx, tx).await?;
+    resources.review_in(cx, tx, Place { scope: edit.scope, holder: &holder }, &edit).await
+}
+
 async fn set_enabled(resources: Resources, cx: Context, input: SetEnabled) -> Result<Saved> {
-    let (mut tx, may_pause_any) = (cx.tx().await?, cx.requester().is_admin() && !input.enabled);
-    let query = "SELECT scope, holder, path FROM jobs WHERE id = $1 AND (creator = $2 OR $3)";
-    let job = sql!(query, input.id, cx.requester().id, may_pause_any).optional(&mut tx).await?;
-    let (scope, holder, path): (Scope, String, String) =
-        job.ok_or_else(|| Error::not_found(format!("you have no job {:?}", input.id)))?;
-    let edit = Edit { scope, path, change: Change::Enable(input.enabled), version: None, reach: None };
-    resources.apply_in(&cx, &mut tx, Place { scope, holder: &holder }, &edit).await
+    let mut tx = cx.tx().await?;
+    let (holder, edit) = input.edit(&cx, &mut tx).await?;
+    resources.apply_in(&cx, &mut tx, Place { scope: edit.scope, holder: &holder }, &edit).await
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use switchboard_engine::{Engine, Error, Person, Result, Turn};
-use switchboard_store::{Tx, sql};
+use switchboard_store::{Json, Tx, sql};
 
 use super::{JobFile, SURFACE};
 use crate::resources::Resources;
@@ -19,10 +19,11 @@ const SHORTEST_SLEEP: Duration = Duration::from_millis(50);
 pub(super) struct Job {
     id: String,
     path: String,
-    app: String,
+    pub(super) app: String,
     creator: String,
     content: String,
     last_run: Option<String>,
+    reach: Option<Json<Vec<String>>>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -62,7 +63,7 @@ async fn fire_next(engine: &Engine) -> Result<Duration> {
         return Ok(LONGEST_SLEEP.min(Duration::from_millis(wait as u64)));
     }
     let mut tx = engine.store().begin().await?;
-    let query = "SELECT id, path, app, creator, content, last_run, {now} FROM jobs WHERE next_at <= {now}
+    let query = "SELECT id, path, app, creator, content, last_run, reach, {now} FROM jobs WHERE next_at <= {now}
                  ORDER BY next_at LIMIT 1 {skip_locked}";
     let Some((job, now)) = sql!(query).optional::<(Job, i64)>(&mut tx).await? else { return Ok(SHORTEST_SLEEP) };
     let problem = match job.fire(engine, &mut tx).await {
@@ -78,6 +79,13 @@ async fn fire_next(engine: &Engine) -> Result<Duration> {
 }
 
 impl Job {
+    /// The job, kept to `limit` as well as to its own.
+    pub(super) fn within(self, limit: Option<&[String]>) -> Self {
+        let Some(limit) = limit else { return self };
+        let both = limit.iter().filter(|app| self.reach.as_ref().is_none_or(|Json(own)| own.contains(app)));
+        Self { reach: Some(Json(both.cloned().collect())), ..self }
+    }
+
     /// Queues a run. The caller has locked the job's row.
     pub(super) async fn fire(&self, engine: &Engine, tx: &mut Tx) -> Result<Started> {
         let creator = Person::active(&mut *tx, &self.creator).await?;
@@ -94,7 +102,8 @@ impl Job {
         let (run_id, thread_id) = match routine {
             Some(routine) => (engine.start_routine(tx, &routine, &self.app, &creator, SURFACE).await?, None),
             None => {
-                let turn = Turn { context: Some(&context), ..Turn::new(&self.app, &creator, SURFACE, prompt) };
+                let reach = self.reach.as_ref().map(|Json(apps)| &apps[..]);
+                let turn = Turn { context: Some(&context), reach, ..Turn::new(&self.app, &creator, SURFACE, prompt) };
                 engine.submit(tx, turn).await.map(|it| (it.run_id, Some(it.thread_id)))?
             }
         };

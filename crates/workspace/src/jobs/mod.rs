@@ -10,15 +10,14 @@ pub(crate) use file::JobFile;
 pub use firing::{fire_due, keep_firing};
 pub use restored::skip_missed_firings;
 use switchboard_engine::{Context, Error, Result, new_id};
-use switchboard_store::{Name, Schema, Tx, sql};
+use switchboard_store::{Json, Name, Schema, Tx, sql};
 
 use crate::resources::Place;
 
 pub(crate) const SCHEMA: Schema = Schema { name: "jobs", migrations: &[include_str!("001.sql")] };
 
 /// The statement that turns off every job of the person whose id is `$1`, until its file is saved again.
-pub const END_FOR_PERSON: &str =
-    "UPDATE jobs SET next_at = NULL, problem = 'It was turned off when its creator was deactivated' WHERE creator = $1";
+pub const END_FOR_PERSON: &str = "UPDATE jobs SET next_at = NULL, problem = 'It was turned off when the access of its creator was ended' WHERE creator = $1";
 
 /// The surface of a job's runs.
 pub const SURFACE: &str = "job";
@@ -40,6 +39,14 @@ pub(crate) async fn check_editor(cx: &Context, tx: &mut Tx, place: Place<'_>, pa
     }
 }
 
+/// A personal job is seen from every app, and runs in one.
+fn check_reach(cx: &Context, app: &str) -> Result<()> {
+    if app == cx.app() || cx.reach().is_none_or(|apps| apps.iter().any(|it| it == app)) {
+        return Ok(());
+    }
+    Err(Error::forbidden("this job runs in an app that this request may not reach"))
+}
+
 /// Brings a job in line with its file, in the commit that saves or deletes that.
 pub(crate) async fn follow_file(
     cx: &Context,
@@ -54,12 +61,17 @@ pub(crate) async fn follow_file(
                  ON CONFLICT (scope, holder, path) DO UPDATE SET
                      app = CASE WHEN jobs.content IS NULL THEN $5 ELSE jobs.app END,
                      creator = CASE WHEN jobs.content IS NULL THEN $6 ELSE jobs.creator END
-                 RETURNING id, content, next_at, fired_at, {now}";
-    let (id, earlier, next_at, fired_at, now): (String, Option<String>, Option<i64>, i64, i64) =
+                 RETURNING id, app, content, next_at, fired_at, {now}";
+    let (id, app, earlier, next_at, fired_at, now): (String, String, Option<String>, Option<i64>, i64, i64) =
         sql!(query, new_id(), Name(place.scope), place.holder, path, cx.app(), creator).one(&mut *tx).await?;
 
-    let earlier = earlier.and_then(|earlier| JobFile::parse(&earlier).ok().map(|job| job.schedule));
+    let earlier = earlier.as_deref().and_then(|earlier| JobFile::parse(earlier).ok());
     let job = content.map(JobFile::parse).transpose()?;
+    if job.as_ref().is_some_and(|job| earlier.as_ref().is_none_or(|earlier| earlier.prompt != job.prompt)) {
+        check_reach(cx, &app)?;
+        sql!("UPDATE jobs SET reach = $2 WHERE id = $1", id, cx.reach().map(Json)).execute(tx).await?;
+    }
+    let earlier = earlier.map(|job| job.schedule);
     if let Some(routine) = job.as_ref().and_then(|job| job.routine.as_ref()) {
         cx.engine().routine(routine)?;
     }

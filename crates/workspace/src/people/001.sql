@@ -1,6 +1,8 @@
 CREATE TABLE passwords (
     person TEXT PRIMARY KEY REFERENCES people,
-    hash TEXT NOT NULL
+    hash TEXT NOT NULL,
+    -- A link from an admin has set it since their last promotion, so that admin may have signed in as them.
+    was_reset_by_admin BOOLEAN NOT NULL DEFAULT FALSE
 ) {clustered};
 
 -- Sessions and access tokens. Only a digest is kept, so a copy of the database signs nobody in.
@@ -28,6 +30,7 @@ CREATE TABLE setup (done BIGINT PRIMARY KEY);
 
 CREATE TABLE login_failures (
     email TEXT NOT NULL,
+    -- Or the name of a device that has signed in before.
     address TEXT NOT NULL,
     at BIGINT NOT NULL
 );

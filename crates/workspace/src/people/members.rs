@@ -11,7 +11,7 @@ use crate::search;
 pub(super) fn actions(endings: &'static [&'static str]) -> [Action; 4] {
     [
         Action::read("list-people", "Lists everyone with an account, newest first", list_people),
-        Action::transactional("set-user-role", "Changes someone's role", set_role),
+        Action::transactional("set-user-role", "Changes someone's role", move |cx, input| set_role(cx, input, endings)),
         Action::transactional("deactivate-user", "Ends someone's access, and stops their runs", move |cx, input| {
             deactivate(cx, input, endings)
         }),
@@ -71,7 +71,16 @@ struct SetRole {
     role: Role,
 }
 
-async fn set_role(cx: Context, SetRole { email, role }: SetRole) -> Result<Person> {
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct RoleChanged {
+    #[serde(flatten)]
+    person: Person,
+    /// An admin could have known their password, so it was removed with their sessions and tokens.
+    needs_password_reset: bool,
+}
+
+async fn set_role(cx: Context, SetRole { email, role }: SetRole, endings: &[&'static str]) -> Result<RoleChanged> {
     let mut tx = cx.tx().await?;
     let person = managed_by(&mut tx, cx.requester(), &email).await?;
     if role > cx.requester().role {
@@ -85,7 +94,13 @@ async fn set_role(cx: Context, SetRole { email, role }: SetRole) -> Result<Perso
     // An admin may hold this link or such a token, and must not become an owner by it.
     sql!("DELETE FROM password_resets WHERE person = $1", person.id).execute(&mut tx).await?;
     sql!("DELETE FROM tokens WHERE person = $1 AND kind = 'user'", person.id).execute(&mut tx).await?;
-    Ok(Person { role, ..person })
+    // Nor by a link that they used, or by anything that they made while they were signed in with it.
+    let query = "DELETE FROM passwords WHERE person = $1 AND was_reset_by_admin";
+    let needs_password_reset = role > person.role && sql!(query, person.id).execute(&mut tx).await? == 1;
+    if needs_password_reset {
+        end_access(&cx, &mut tx, &person, endings).await?;
+    }
+    Ok(RoleChanged { person: Person { role, ..person }, needs_password_reset })
 }
 
 async fn deactivate(cx: Context, ByEmail { email }: ByEmail, endings: &[&'static str]) -> Result<Person> {
@@ -93,20 +108,23 @@ async fn deactivate(cx: Context, ByEmail { email }: ByEmail, endings: &[&'static
     let person = managed_by(&mut tx, cx.requester(), &email).await?;
     sql!("UPDATE people SET active = FALSE WHERE id = $1", person.id).execute(&mut tx).await?;
     keep_an_owner(&mut tx, &person).await?;
-    withdraw_links_from(&mut tx, &person).await?;
-    let own = [
-        "DELETE FROM tokens WHERE person = $1",
-        "DELETE FROM password_resets WHERE person = $1",
-        "DELETE FROM oidc_identities WHERE person = $1",
-    ];
+    sql!("DELETE FROM oidc_identities WHERE person = $1", person.id).execute(&mut tx).await?;
+    end_access(&cx, &mut tx, &person, endings).await?;
+    Ok(person)
+}
+
+/// Ends everything that acts as someone without a new sign-in.
+async fn end_access(cx: &Context, tx: &mut Tx, person: &Person, endings: &[&'static str]) -> Result<()> {
+    withdraw_links_from(tx, person).await?;
+    let own = ["DELETE FROM tokens WHERE person = $1", "DELETE FROM password_resets WHERE person = $1"];
     for statement in own.iter().chain(endings) {
-        sql!(statement, person.id).execute(&mut tx).await?;
+        sql!(statement, person.id).execute(tx).await?;
     }
     let query = "SELECT id FROM runs WHERE finished_at IS NULL AND parent_id IS NULL AND requester = $1";
-    for run_id in sql!(query, person.id).all::<String>(&mut tx).await? {
-        cx.engine().stop(&mut tx, cx.requester(), &run_id).await?;
+    for run_id in sql!(query, person.id).all::<String>(&mut *tx).await? {
+        cx.engine().stop(tx, cx.requester(), &run_id).await?;
     }
-    Ok(person)
+    Ok(())
 }
 
 async fn reactivate(cx: Context, ByEmail { email }: ByEmail) -> Result<Person> {

@@ -1,5 +1,6 @@
 //! Accounts, and how their owners sign in.
 
+mod devices;
 mod id_token;
 mod invitations;
 mod members;
@@ -10,6 +11,7 @@ mod sign_in;
 pub mod tokens;
 mod user_tokens;
 
+pub use devices::Visitor;
 pub use oidc::{Callback, Oidc};
 pub use recovery::issue_reset;
 use schemars::JsonSchema;
@@ -47,6 +49,11 @@ pub async fn acting_as(tx: &mut Tx, email: Option<&str>) -> Result<Person> {
                  WHERE NOT EXISTS (SELECT 1 FROM setup) ON CONFLICT DO NOTHING";
     sql!(query, OPERATOR).execute(tx).await?;
     Ok(sql!("SELECT id, email, role FROM people WHERE role = 'owner' AND active ORDER BY created_at").one(tx).await?)
+}
+
+/// Whether `asker` may be given a way to act as `person`. Otherwise one admin could approve their own change as another.
+fn may_act_as(asker: &Person, person: &Person) -> bool {
+    asker.role == Role::Owner || person.role < asker.role || person.id == asker.id
 }
 
 async fn create(tx: &mut Tx, email: String, role: Role) -> Result<Person> {

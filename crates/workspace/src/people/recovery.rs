@@ -1,12 +1,12 @@
 //! Replacing a password: with the current one, or with a link from an admin or from the command line.
 
-use std::{net::IpAddr, time::Duration};
+use std::time::Duration;
 
 use switchboard_engine::{Action, Context, Error, Person, Result, Role};
 use switchboard_store::{Tx, sql};
 
 use super::{
-    ByEmail, Session, SignIn, members, normalize_email, sign_in,
+    ByEmail, Session, SignIn, Visitor, may_act_as, members, normalize_email, sign_in,
     tokens::{self, Token},
 };
 
@@ -25,6 +25,9 @@ async fn create_reset(cx: Context, ByEmail { email }: ByEmail) -> Result<Token> 
 /// Makes the token of a link that sets a new password. It is good once, for a day, and replaces any earlier one.
 pub async fn issue_reset(tx: &mut Tx, issuer: &Person, email: &str) -> Result<String> {
     let (person, token) = (members::managed_by(tx, issuer, email).await?, tokens::new_secret());
+    if !may_act_as(issuer, &person) {
+        return Err(Error::forbidden("only an owner can reset another admin's password"));
+    }
     if Person::active(&mut *tx, &person.id).await?.is_none() {
         return Err(Error::conflict(format!("{} was deactivated; reactivate them first", person.email)));
     }
@@ -43,9 +46,15 @@ pub async fn issue_reset(tx: &mut Tx, issuer: &Person, email: &str) -> Result<St
 
 impl SignIn {
     /// Replaces a password for someone who knows it, and gives them a new session in place of all that they had.
-    pub async fn change_password(&self, email: &str, current: String, new: String, from: IpAddr) -> Result<Session> {
+    pub async fn change_password(
+        &self,
+        email: &str,
+        current: String,
+        new: String,
+        from: Visitor<'_>,
+    ) -> Result<Session> {
         let wrong = || Error::invalid("the current password is wrong; if you have none, ask an admin for a reset link");
-        let person = self.verify(email, current, &from.to_string()).await?.ok_or_else(wrong)?;
+        let person = self.verify(email, current, from).await?.ok_or_else(wrong)?.0;
         let hash = self.hash(new).await?;
         let mut tx = self.store.begin().await?;
         replace_password(&mut tx, &person, &hash).await?;
@@ -57,11 +66,17 @@ impl SignIn {
         let (email, hash) = (normalize_email(email)?, self.hash(password).await?);
         let mut tx = self.store.begin().await?;
         let person = Person::active_by_email(&mut tx, &email).await?;
-        let query = "DELETE FROM password_resets WHERE person = $1 AND digest = $2 AND expires_at > {now}";
-        let used = sql!(query, person.as_ref().map(|it| &it.id), tokens::digest(token)).execute(&mut tx).await?;
+        let query = "DELETE FROM password_resets WHERE person = $1 AND digest = $2 AND expires_at > {now}
+                     RETURNING issued_by NOT IN (SELECT id FROM people WHERE id = $1 OR role = 'owner')";
+        let used = sql!(query, person.as_ref().map(|it| &it.id), tokens::digest(token)).optional(&mut tx).await?;
         let refusal = || Error::invalid("this link is wrong, used or expired; ask an admin for a new one");
-        let person = person.filter(|_| used == 1).ok_or_else(refusal)?;
+        let (person, is_from_admin) = person.zip(used).ok_or_else(refusal)?;
         replace_password(&mut tx, &person, &hash).await?;
+        if is_from_admin {
+            sql!("UPDATE passwords SET was_reset_by_admin = TRUE WHERE person = $1", person.id)
+                .execute(&mut tx)
+                .await?;
+        }
         sign_in::begin_session(tx, person, "reset-password").await
     }
 }

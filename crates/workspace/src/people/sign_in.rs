@@ -1,18 +1,18 @@
 //! Registering and logging in: the two things that someone can do before they are known.
 
-use std::{net::IpAddr, time::Duration};
+use std::time::Duration;
 
 use switchboard_engine::{AuditEntry, Error, Person, Result, Role};
 use switchboard_store::{Store, Tx, sql};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::{
-    OPERATOR, create, invitations, normalize_email, passwords,
+    OPERATOR, Visitor, create, devices, invitations, normalize_email, passwords,
     tokens::{self, TokenKind},
 };
 
-/// Wrong passwords for one account within the window: from one address, and from all. The first is lower so that a
-/// stranger cannot easily lock someone out.
+/// Wrong passwords for one account within the window: from one address or known device, and from all. The second does
+/// not hold for a known device.
 const FAILURES_FROM_ADDRESS: u32 = 10;
 const FAILURES_IN_ALL: u32 = 50;
 const WINDOW: Duration = Duration::from_mins(15);
@@ -32,6 +32,8 @@ pub struct Session {
     pub person: Person,
     /// The value of their cookie.
     pub token: String,
+    /// For their browser to keep, and to show as a [`Visitor`]. Only someone with a password has one.
+    pub device: Option<String>,
 }
 
 impl SignIn {
@@ -64,34 +66,41 @@ impl SignIn {
         begin_session(tx, person, "register").await
     }
 
-    /// Checks a password. `address` is where the request came from.
-    pub async fn login(&self, email: &str, password: String, address: IpAddr) -> Result<Session> {
-        let address = address.to_string();
-        let person = self.verify(email, password, &address).await?;
-        let person = person.ok_or_else(|| Error::unauthenticated("the address or the password is wrong"))?;
+    /// Checks a password.
+    pub async fn login(&self, email: &str, password: String, from: Visitor<'_>) -> Result<Session> {
+        let verified = self.verify(email, password, from).await?;
+        let (person, address) =
+            verified.ok_or_else(|| Error::unauthenticated("the address or the password is wrong"))?;
         let mut tx = self.store.begin().await?;
         let query = "DELETE FROM login_failures WHERE email = $1 AND address = $2";
         sql!(query, person.email, address).execute(&mut tx).await?;
         begin_session(tx, person, "login").await
     }
 
-    /// The person whose password this is. A wrong one is counted against `address`.
-    pub(super) async fn verify(&self, email: &str, password: String, address: &str) -> Result<Option<Person>> {
+    /// The person whose password this is, and the device or address that a wrong one is counted against.
+    pub(super) async fn verify(
+        &self,
+        email: &str,
+        password: String,
+        from: Visitor<'_>,
+    ) -> Result<Option<(Person, String)>> {
         let (email, window) = (normalize_email(email)?, WINDOW.as_millis() as i64);
         // Held until the failure is counted, so that guesses in parallel gain nothing.
         let _permit = self.wait_to_hash().await?;
-        let query = "SELECT COUNT(*), COUNT(CASE WHEN address = $2 THEN 1 END) FROM login_failures
-                     WHERE email = $1 AND at > {now} - $3";
-        let (in_all, from_address): (u32, u32) = sql!(query, email, address, window).one(&self.store).await?;
-        if in_all >= FAILURES_IN_ALL || from_address >= FAILURES_FROM_ADDRESS {
-            return Err(Error::too_many("too many wrong passwords; try again in 15 minutes"));
-        }
-
         let query = "SELECT p.id, p.email, p.role, s.hash FROM people p JOIN passwords s ON s.person = p.id
                      WHERE p.email = $1 AND p.active";
         let (person, hash) = sql!(query, email).optional::<(Person, String)>(&self.store).await?.unzip();
+        let device = hash.as_ref().and_then(|hash| from.known_device(hash));
+        let address = device.map_or_else(|| from.address.to_string(), Into::into);
+
+        let query = "SELECT COUNT(*), COUNT(CASE WHEN address = $2 THEN 1 END) FROM login_failures
+                     WHERE email = $1 AND at > {now} - $3";
+        let (in_all, from_address): (u32, u32) = sql!(query, email, address, window).one(&self.store).await?;
+        if in_all >= FAILURES_IN_ALL && device.is_none() || from_address >= FAILURES_FROM_ADDRESS {
+            return Err(Error::too_many("too many wrong passwords; try again in 15 minutes"));
+        }
         if passwords::verify(password, hash).await? {
-            return Ok(person);
+            return Ok(person.map(|person| (person, address)));
         }
         let mut tx = self.store.begin().await?;
         sql!("DELETE FROM login_failures WHERE at < {now} - $1", window).execute(&mut tx).await?;
@@ -133,6 +142,7 @@ pub(super) async fn begin_session(mut tx: Tx, person: Person, action: &str) -> R
         run_id: None,
     };
     entry.record(&mut tx).await?;
+    let hash = sql!("SELECT hash FROM passwords WHERE person = $1", person.id).optional::<String>(&mut tx).await?;
     tx.commit().await?;
-    Ok(Session { person, token })
+    Ok(Session { person, token, device: hash.as_deref().map(devices::new_token) })
 }

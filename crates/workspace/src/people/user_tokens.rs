@@ -7,7 +7,7 @@ use switchboard_engine::{Action, AuditEntry, Context, Error, Person, Result, Rol
 use switchboard_store::sql;
 
 use super::{
-    normalize_email,
+    may_act_as, normalize_email,
     tokens::{self, Token, TokenKind},
 };
 
@@ -27,10 +27,12 @@ async fn create_user_token(cx: Context, input: CreateUserToken) -> Result<Token>
     let query =
         "INSERT INTO people (id, email, role, created_at) VALUES ($1, $2, 'member', {now}) ON CONFLICT DO NOTHING";
     sql!(query, new_id(), email).execute(&mut tx).await?;
-    let person = Person::active_by_email(&mut tx, &email).await?;
+    // A promotion then either comes first, or finds this token to end.
+    let query = "SELECT id, email, role FROM people WHERE email = $1 AND active {for_update}";
+    let person = sql!(query, email).optional::<Person>(&mut tx).await?;
     let person = person.ok_or_else(|| Error::forbidden(format!("{email} was deactivated")))?;
-    if person.role > asker.role {
-        return Err(Error::forbidden("only an owner can make a token for an owner"));
+    if !may_act_as(asker, &person) {
+        return Err(Error::forbidden("only an owner can make a token for another admin or owner"));
     }
     // The executor records no input of a sensitive action, and who was acted for must be on record.
     let entry = AuditEntry {

@@ -29,7 +29,7 @@ pub struct Edit {
     pub change: Change,
     /// The version that the edit started from, or 0 for a new file. Any other is then a conflict.
     pub version: Option<i64>,
-    /// For the workspace: who receives it. By default, whoever did, or else all apps.
+    /// For the workspace: who receives it. By default, whoever last did, even if it was since deleted; or else all apps.
     pub reach: Option<Reach>,
 }
 
@@ -104,7 +104,7 @@ impl Resources {
     pub(crate) async fn apply_in(&self, cx: &Context, tx: &mut Tx, place: Place<'_>, edit: &Edit) -> Result<Saved> {
         let plan = self.plan(cx, tx, place, edit).await?;
         if plan.approver != Approver::Nobody && !cx.is_approved() {
-            return Err(Error::forbidden(format!("a change to {} needs an admin's approval", plan.path)));
+            return Err(Error::forbidden(format!("a change to {} needs approval", plan.path)));
         }
         let Plan { place, path, after, .. } = &plan;
         let (scope, version, revision) = (Name(place.scope), plan.last_version + 1, self.0.revision.raise(tx).await?);
@@ -122,7 +122,7 @@ impl Resources {
             plan.apps.as_ref().map(Json),
             plan.summary,
             plan.prompt_bytes(),
-            cx.is_approved() || cx.is_in_person() && cx.requester().is_admin(),
+            cx.is_approved() && plan.approver != Approver::Requester || cx.is_in_person() && cx.requester().is_admin(),
             cx.requester().id,
             !cx.is_in_person(),
             after.is_none(),
@@ -141,20 +141,20 @@ impl Resources {
         self.0.revision.lock(tx).await?;
         let latest = place.latest(&mut *tx, &path).await?;
         let last_version = latest.as_ref().map_or(0, |it| it.version);
-        let before = latest.filter(|it| !it.deleted);
         let (after, summary, approver) = (None, String::new(), Approver::Nobody);
         let apps = match &edit.reach {
             Some(Reach::Selected(ids)) => Some(selected_apps(cx, ids)?),
             Some(Reach::All) => None,
-            None => before.as_ref().and_then(|it| Some(it.apps.clone()?.0)),
+            None => latest.as_ref().and_then(|it| Some(it.apps.clone()?.0)),
         };
+        let before = latest.filter(|it| !it.deleted);
         let mut plan = Plan { place, path, last_version, before, after, apps, summary, approver };
 
         let finish = async {
             plan.authorize(cx, tx, &edit.change).await?;
             plan.check_version(edit.version)?;
             plan.change(tx, &edit.change).await?;
-            plan.approver = plan.find_approver(cx, tx).await?;
+            plan.approver = plan.find_approver(cx, tx, &edit.change).await?;
             plan.check_content(cx)?;
             plan.check_room(tx).await
         };
@@ -174,7 +174,7 @@ impl Plan<'_> {
     async fn authorize(&self, cx: &Context, tx: &mut Tx, change: &Change) -> Result<()> {
         let (kind, is_admin) = (Kind::of(&self.path), cx.requester().is_admin());
         let is_blind = !matches!(kind, Kind::McpServer(_) | Kind::Job) && matches!(change, Change::Append(_))
-            || matches!(change, Change::Enable(_))
+            || matches!(change, Change::Enable(false))
             || self.before.is_none() && matches!(change, Change::Write(_) | Change::Append(_));
         // A preview shows the stored text to the requester and to whoever can read the conversation.
         let previews_server = matches!(kind, Kind::McpServer(_)) && self.last_version > 0;
@@ -190,6 +190,9 @@ impl Plan<'_> {
             }
             Scope::Shared if !is_admin && kind.steers() => Err(Error::forbidden(
                 "only an admin can share instructions, profiles and MCP servers; save it as personal",
+            )),
+            Scope::Shared if !is_admin && self.hides_workspaces(tx).await? => Err(Error::forbidden(
+                "the workspace has this file, so only an admin can share another; save it as personal, or rename it",
             )),
             _ if previews_server && (!is_admin || cx.audience() == Audience::Shared) => {
                 Err(Error::forbidden("it may hold credentials, so only an admin can change it, in private"))
@@ -238,14 +241,13 @@ impl Plan<'_> {
                 let earlier = self.place.version(tx, &self.path, *version).await?.filter(|it| !it.deleted);
                 let earlier =
                     earlier.ok_or_else(|| Error::not_found(format!("it has no text in version {version}")))?;
-                self.apps = self.before.as_ref().unwrap_or(&earlier).apps.clone().map(|Json(apps)| apps);
                 earlier.content
             }
         };
         Ok(())
     }
 
-    async fn find_approver(&self, cx: &Context, tx: &mut Tx) -> Result<Approver> {
+    async fn find_approver(&self, cx: &Context, tx: &mut Tx, change: &Change) -> Result<Approver> {
         let is_admin = cx.requester().is_admin();
         let reaches_all = self.apps.is_none() || self.before.as_ref().is_some_and(|it| it.apps.is_none());
         if self.place.scope == Scope::Workspace && (reaches_all || !is_admin) {
@@ -254,9 +256,26 @@ impl Plan<'_> {
                 approver => return Ok(approver),
             }
         }
-        // What an admin's agent writes is a model's text, and a mail may have talked it into that.
-        let adds_server = matches!(Kind::of(&self.path), Kind::McpServer(_)) && self.after.is_some();
-        Ok(if adds_server && is_admin && !cx.is_in_person() { Approver::Admin } else { Approver::Nobody })
+        if cx.is_in_person() {
+            return Ok(Approver::Nobody);
+        }
+        // What an agent writes is a model's text, and a mail may have talked it into that.
+        Ok(match Kind::of(&self.path) {
+            Kind::McpServer(_) if is_admin && self.after.is_some() => Approver::Admin,
+            Kind::Job if !matches!(change, Change::Delete | Change::Enable(false)) => Approver::Requester,
+            _ if self.after.is_some() && self.hides_workspaces(tx).await? => Approver::Admin,
+            _ => Approver::Nobody,
+        })
+    }
+
+    /// Whether it is of a kind that anyone may share, and would take the place of a file that only admins may write.
+    async fn hides_workspaces(&self, tx: &mut Tx) -> Result<bool> {
+        let kind = Kind::of(&self.path);
+        if self.place.scope != Scope::Shared || kind.steers() || kind.adds_up() {
+            return Ok(false);
+        }
+        let wider = Place { scope: Scope::Workspace, holder: "" }.latest(tx, &self.path).await?;
+        Ok(wider.is_some_and(|it| it.reaches(self.place.holder)))
     }
 
     fn check_content(&mut self, cx: &Context) -> Result<()> {

@@ -47,6 +47,11 @@ impl<'a> Kind<'a> {
         matches!(self, Self::Instructions | Self::Learnings | Self::Memory)
     }
 
+    /// Whether a member's shared one works beside the workspace's at the same path.
+    pub(super) fn adds_up(self) -> bool {
+        matches!(self, Self::Learnings | Self::Job)
+    }
+
     /// Whether it commands other people's agents, so that only an admin may share one.
     pub(crate) fn steers(self) -> bool {
         matches!(self, Self::Instructions | Self::Profile(_) | Self::McpServer(_))

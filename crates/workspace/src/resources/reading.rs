@@ -38,7 +38,7 @@ pub struct ListedResource {
     scope: Scope,
     version: i64,
     summary: String,
-    /// No narrower scope replaces it.
+    /// No other scope's takes its place.
     applies: bool,
 }
 
@@ -86,7 +86,10 @@ async fn read(cx: Context, input: Read) -> Result<ResourceFile> {
     let found = match (input.scope, input.version) {
         (Some(scope), Some(version)) => readable(&cx, scope)?.version(cx.store(), &path, version).await?,
         (Some(scope), None) => readable(&cx, scope)?.latest(cx.store(), &path).await?,
-        (None, None) => at_path(&cx, cx.app(), super::reader(&cx), &path).await?.pop().map(|layer| layer.version),
+        (None, None) => {
+            let layers = at_path(&cx, cx.app(), super::reader(&cx), &path).await?;
+            layers.into_iter().rfind(|layer| layer.applies).map(|layer| layer.version)
+        }
         (None, Some(_)) => return Err(Error::invalid("\"version\" needs \"scope\", since each scope counts its own")),
     };
     // An agent reads only what its app was given. A person can open any app anyway.
@@ -134,7 +137,7 @@ struct Effective {
 #[derive(Serialize, JsonSchema)]
 struct Stack {
     path: String,
-    /// The narrowest scope that has it.
+    /// The narrowest scope whose version applies.
     scope: Option<Scope>,
     /// The widest first.
     layers: Vec<Layer>,
@@ -159,7 +162,7 @@ async fn effective(cx: Context, input: Effective) -> Result<Stack> {
             (version.content, version.summary) = (None, String::new());
         }
     }
-    Ok(Stack { path, scope: layers.last().map(|layer| layer.version.scope), layers })
+    Ok(Stack { path, scope: layers.iter().rfind(|layer| layer.applies).map(|layer| layer.version.scope), layers })
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -166,7 +166,7 @@ struct Create {
 
 impl Create {
     fn into_edit(self) -> Result<Edit> {
-        let (change, reach) = (Change::Write(self.content), self.receivers.into_reach()?);
+        let (change, reach) = (Change::Write(self.content), self.receivers.into_reach()?.or(Some(Reach::All)));
         Ok(Edit { scope: Scope::Workspace, path: self.path, change, version: Some(0), reach })
     }
 }

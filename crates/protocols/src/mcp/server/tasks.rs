@@ -154,13 +154,11 @@ impl Visit {
             let own = sql!(query, id, self.person.id, app.id(), MCP_SURFACE).optional::<i64>(&mut tx).await?;
             own.ok_or_else(|| Error::not_found(format!("no earlier task of {} has the threadId {id:?}", app.id())))?;
         }
-        // A token for one app leads to no other.
-        let own_app = self.only_app.as_ref().map(std::slice::from_ref);
         let turn = Turn {
             thread_id: ask.thread_id.as_deref(),
             key: call.key,
             callers: Some(&[]),
-            reach: own_app.or(self.access.selected()),
+            reach: self.reach(),
             ..Turn::new(app.id(), &self.person, MCP_SURFACE, &ask.message)
         };
         let submitted = self.engine().submit(&mut tx, turn).await?;

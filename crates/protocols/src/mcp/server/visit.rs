@@ -66,6 +66,11 @@ impl Visit {
         self.lacks.get().copied()
     }
 
+    /// The apps that may be reached, unless all may. A token for one app leads to no other.
+    pub(super) fn reach(&self) -> Option<&[String]> {
+        self.only_app.as_ref().map(std::slice::from_ref).or(self.access.selected())
+    }
+
     fn reaches(&self, id: &str) -> bool {
         self.only_app.as_ref().map_or_else(|| self.access.grants(id), |only| only == id)
     }
@@ -102,7 +107,9 @@ impl Visit {
 
     pub(super) async fn invoke(&self, app: &str, action: &str, input: Value, key: Option<&str>) -> Result<Called> {
         let requester = self.person.clone();
-        self.engine().call(Invocation { app, action, input, requester, surface: MCP_SURFACE, key }).await
+        self.engine()
+            .call_within(self.reach(), Invocation { app, action, input, requester, surface: MCP_SURFACE, key })
+            .await
     }
 
     /// Passes `result` on once it is in the audit log.

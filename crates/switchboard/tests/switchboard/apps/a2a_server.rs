@@ -1,5 +1,10 @@
+use std::sync::{Arc, OnceLock};
+
+use axum::http::{HeaderMap, Uri};
 use base64::prelude::*;
+use bytes::Bytes;
 use hmac::{KeyInit, Mac};
+use parking_lot::Mutex;
 use reqwest::Method;
 use switchboard_testkit::{
     client::{Answer, Events, http},
@@ -172,4 +177,37 @@ async fn an_approval_is_input_required_and_only_a_person_gives_it() {
     let [.., artifact, status] = &events.seen[..] else { panic!("{:?}", events.seen) };
     assert_eq!(artifact["result"]["artifactUpdate"]["artifact"]["parts"][1]["data"]["rows"], json!([[42]]));
     assert_eq!(status["result"]["statusUpdate"]["status"]["state"], "TASK_STATE_COMPLETED");
+}
+
+on_both_databases! {
+    async fn a_token_or_a_push_that_was_overheard_is_of_no_use(database) {
+        // The sender knows the receiver by the address of a relay, which keeps what it passes on.
+        let (target, heard) = (Arc::new(OnceLock::<String>::new()), Arc::new(Mutex::new(Vec::new())));
+        let (to, kept) = (Arc::clone(&target), Arc::clone(&heard));
+        let relay = move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| async move {
+            let request = http().request(method.clone(), format!("{}{uri}", to.get().unwrap())).headers(headers).body(body);
+            let answer = request.try_clone().unwrap().send().await.unwrap();
+            if method == Method::POST && answer.status() == 200 {
+                kept.lock().push((uri.path().to_owned(), request));
+            }
+            (answer.status(), answer.bytes().await.unwrap())
+        };
+        let url = serve(axum::Router::new().fallback(relay)).await;
+        let model = router("far", |_| Reply::text("Hello")).await;
+        let (near, owner) = start(with_secret(&model)).await;
+        let settings = [("APP_URL", &*url), ("A2A_TRUSTED_ISSUERS", near.url()), ("DATABASE_URL", database.url())];
+        let (mut far, _) = start(with_secret(&model).with_env(settings)).await;
+        target.set(far.url().into()).unwrap();
+        save(&near, "apps/far/app.toml", &format!("a2a = '{url}'"));
+        until_healthy(&owner, "far").await;
+        assert!(owner.say("Hi").await.finished().await.text().contains("Hello"));
+        eventually("a push", async || heard.lock().iter().any(|(path, _)| path.ends_with("/secrets")).then_some(())).await;
+
+        far.crash_and_restart().await;
+        let heard = std::mem::take(&mut *heard.lock());
+        assert!(heard.iter().any(|(path, _)| path.ends_with("/a2a")));
+        for (_, request) in heard {
+            Answer::to(request).await.assert_error(401, "already used");
+        }
+    }
 }

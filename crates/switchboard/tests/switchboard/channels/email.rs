@@ -225,7 +225,7 @@ async fn sendgrid_can_prove_itself_by_a_signature() {
 }
 
 #[tokio::test]
-async fn a_reply_to_a_digest_brings_the_digest() {
+async fn a_reply_to_a_digest_brings_the_digest_to_its_recipient() {
     let model = echo().await;
     let mut office = Office::<BySmtp>::open(switchboard(), &model).await;
     office
@@ -245,4 +245,57 @@ async fn a_reply_to_a_digest_brings_the_digest() {
     office.post(Mail::new(OWNER, "Why?").replying_to(&digest.id)).await;
     office.fake.wait_for_text("Re: Why?").await;
     assert!(model.requests()[0].mentions("Signups fell."));
+
+    office.add_member().await;
+    office.post(Mail::new(MEMBER, "What?\n\nOn 4 Jan 2027, Agent wrote:\n> Monday").replying_to(&digest.id)).await;
+    office.fake.wait_for_text("Re: What?").await;
+    assert!(model.requests()[1].mentions("Monday") && !model.requests()[1].mentions("Signups fell."));
+}
+
+#[tokio::test]
+async fn knowing_a_message_id_gives_no_way_into_a_shared_thread() {
+    let model = echo().await;
+    let office = Office::<FakeSendGrid>::open(switchboard(), &model).await;
+    let member = office.add_member().await;
+    let (colleague, mut replies) = ("colleague@example.test", 0);
+    office.server.invite(&office.owner, colleague, "member").await;
+    let mut ask = async |from, cc: &str, parent: &str, text| {
+        let mail = Mail::new(from, text).header("Cc", cc).replying_to(parent);
+        office.post(mail.clone()).await;
+        replies += 1;
+        office.fake.wait_for_posts(replies).await;
+        (mail.id, model.requests().pop().unwrap())
+    };
+    // The member gets in first, with an id from before the agent was on the thread, and names the others as readers.
+    let everyone = format!("{OWNER}, {colleague}");
+    ask(MEMBER, &everyone, "early@client.test", "me first").await;
+    let (id, request) = ask(OWNER, colleague, "early@client.test", "the SECRET plan").await;
+    assert!(!request.mentions("me first"));
+    assert!(!ask(MEMBER, &everyone, &id, "let me in").await.1.mentions("SECRET"));
+    let (id, request) = ask(colleague, OWNER, &id, "go on").await;
+    assert!(request.mentions("SECRET") && !request.mentions("let me in"));
+    for thread in member.get("/agent-chat/threads").await.ok()["threads"].as_array().unwrap() {
+        let thread = member.get(&format!("/agent-chat/threads/{}", thread["id"].as_str().unwrap())).await.ok();
+        assert!(!thread.to_string().contains("SECRET"));
+    }
+
+    let (id, _) = ask(OWNER, &format!("{colleague}, {MEMBER}"), &id, "adding someone").await;
+    assert!(ask(MEMBER, &everyone, &id, "thanks").await.1.mentions("SECRET"));
+}
+
+#[tokio::test]
+async fn a_mail_that_resend_cannot_give_whole_is_read_from_its_parts_or_its_sender_is_told() {
+    let model = echo().await;
+    let office = Office::<FakeResend>::open(notes(), &model).await;
+    office.fake.refuse_downloads();
+    office.ask("in parts").await;
+
+    for (id, from) in [("97", "stranger@elsewhere.test"), ("98", "Owner <owner@example.test>"), ("99", OWNER)] {
+        let lost = json!({"type": "email.received", "data": {"email_id": id, "from": from}});
+        Answer::to(FakeResend::request(office.server.url(), &lost, now())).await.ok();
+    }
+    eventually("three losses", async || (office.server.log().matches("was dropped").count() == 3).then_some(())).await;
+    assert_eq!(office.fake.wait_for_text("could not read").await.chat, OWNER);
+    office.ask("later").await;
+    assert_eq!(office.replies().len(), 3);
 }

@@ -1,5 +1,6 @@
 //! Chat platforms and mail, against fakes that are as strict as the real services.
 
+mod dkim;
 mod email;
 mod outside;
 mod people;

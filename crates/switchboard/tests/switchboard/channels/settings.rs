@@ -63,11 +63,6 @@ async fn settings_that_cannot_work_are_refused_or_shown() {
     save("email", json!({"EMAIL_AGENT_ADDRESS": "agent", "RESEND_API_KEY": "re_1234"}))
         .await
         .assert_error(400, "one address");
-    let mailbox = json!({
-        "EMAIL_AGENT_ADDRESS": "a@example.test",
-        "IMAP_URL": "imaps://agent:password@127.0.0.1", "SMTP_URL": "smtps://agent:password@127.0.0.1",
-    });
-    save("email", mailbox).await.assert_error(400, "EMAIL_AUTHSERV_ID");
     save("telegram", json!({"TELEGRAM_BOT_TOKEN": "1:a/../b"})).await.assert_error(400, "must look like");
     save("whatsapp", json!({"WHATSAPP_ACCESS_TOKEN": "another"})).await.assert_error(409, "environment");
 

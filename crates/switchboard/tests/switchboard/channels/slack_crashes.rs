@@ -144,3 +144,18 @@ async fn two_nodes_answer_once_and_in_order_and_one_takes_over_from_the_other() 
     team.fake.wait_for_text("Re: 9").await;
     assert_eq!(team.fake.texts(), (0..10).map(|number| format!("Re: {number}")).collect::<Vec<_>>());
 }
+
+#[tokio::test]
+async fn a_post_that_is_slow_to_appear_after_a_crash_is_not_sent_again() {
+    let model = echo().await;
+    let mut team = Team::open(notes(), &model).await;
+    let mut hold = team.fake.hold_next(Moment::Before);
+    team.dm("slow").await;
+    hold.reached().await;
+    team.server.set_env("SLACK_POST_WAIT", "");
+    team.server.crash_and_restart().await;
+    team.fake.wait_for_call("conversations.history", 2).await;
+    hold.release();
+    team.ask("next").await;
+    assert_eq!(team.fake.texts(), ["Re: slow", "Re: next"]);
+}

@@ -160,3 +160,38 @@ async fn a_locked_out_owner_recovers_from_the_command_line() {
     reset(&server, OWNER, &json!(token)).await.ok();
     login(&server, OWNER, NEW_PASSWORD).await.ok();
 }
+
+#[tokio::test]
+async fn an_admin_has_no_way_to_act_as_another() {
+    let server = notes().started().await;
+    let owner = server.owner().await;
+    let admin = server.invite(&owner, "admin@example.test", "admin").await;
+    server.invite(&owner, ADA, "admin").await;
+    for action in ["create-user-token", "create-password-reset"] {
+        admin.action(action, json!({"email": ADA})).await.assert_error(403, "only an owner");
+        owner.action(action, json!({"email": ADA})).await.ok();
+    }
+}
+
+on_both_databases! {
+    async fn nothing_that_came_of_an_admins_reset_link_outlives_a_promotion(database) {
+        let server = notes().with_env([("DATABASE_URL", database.url())]).started().await;
+        let owner = server.owner().await;
+        let admin = server.invite(&owner, "admin@example.test", "admin").await;
+        for (issuer, email, is_ended) in [(&admin, ADA, true), (&owner, "bo@example.test", false)] {
+            server.invite(&owner, email, "member").await;
+            let link = issuer.action("create-password-reset", json!({"email": email})).await.ok();
+            let session = server.anonymous().with_header("cookie", reset(&server, email, &link["token"]).await.cookie());
+            let program = by_token(&server, &session).await;
+            let changed = session.post("/auth/change-password", json!({"currentPassword": NEW_PASSWORD, "password": PASSWORD})).await;
+            let session = server.anonymous().with_header("cookie", changed.cookie());
+
+            let promoted = owner.action("set-user-role", json!({"email": email, "role": "admin"})).await.ok();
+            assert_eq!(promoted["needsPasswordReset"], is_ended);
+            let ways_in = [program.get("/auth/session").await, session.get("/auth/session").await, login(&server, email, PASSWORD).await];
+            assert_eq!(ways_in.map(|answer| answer.status), [if is_ended { 401 } else { 200 }; 3]);
+        }
+        let link = owner.action("create-password-reset", json!({"email": ADA})).await.ok();
+        assert_eq!(reset(&server, ADA, &link["token"]).await.ok()["role"], "admin");
+    }
+}

@@ -1,9 +1,10 @@
 //! Asking an app's agent.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use switchboard_testkit::{
     client::Events,
     model::{FakeModel, Gate, Reply},
+    wait::eventually,
 };
 
 use super::{Mcp, select_apps, workspace};
@@ -79,4 +80,36 @@ async fn dispatch_is_no_way_into_an_app_that_was_not_granted() {
     assert_eq!(mcp.call("ask_app", json!({"message": "Ask stock"})).await["response"], "Out of reach.");
     assert!(model.requests().iter().all(|request| !request.has_tool("run-query")));
     assert_eq!(mcp.call("ask_app", json!({"message": "Ask sales"})).await["data"]["rows"][0][0], "sales");
+}
+
+#[tokio::test]
+async fn a_job_is_no_way_into_an_app_that_was_not_granted() {
+    let model = FakeModel::start(|request| match request.results().first() {
+        None if request.has_tool("call-agent") => {
+            Reply::call("call-agent", json!({"agent": "stock", "message": "Count"}))
+        }
+        _ => Reply::text("Done."),
+    })
+    .await;
+    let server = workspace().with_env(model.env()).started().await;
+    let owner = server.owner().await;
+    select_apps(&owner, &["dispatch", "sales"]).await;
+    let mcp = Mcp::of(&server, &owner).await;
+    let job = |name| json!({"path": format!("jobs/{name}.md"), "content": "---\nschedule: 0 9 29 2 *\n---\nAsk stock"});
+    let delegation = async |started: Value| {
+        owner.watch(started["runId"].as_str().unwrap(), 0).await.finished().await.of_type("tool_done")[0].to_string()
+    };
+    let in_person = async |name| owner.action("run-job", json!({"id": job(name)["path"]})).await.ok();
+
+    mcp.try_call("dispatch__resource-write", job("theirs")).await.ok();
+    let approvals = owner.action("list-dispatch-approvals", json!({})).await.ok();
+    owner.action("approve-dispatch-change", json!({"id": approvals["approvals"][0]["id"]})).await.ok();
+    eventually("the job", async || owner.action("list-jobs", json!({})).await.ok()["jobs"].get(0).map(drop)).await;
+    assert!(delegation(in_person("theirs").await).await.contains("may reach"));
+
+    owner.action("resource-write", job("mine")).await.ok();
+    assert!(delegation(mcp.call("dispatch__run-job", json!({"id": "jobs/mine.md"})).await).await.contains("may reach"));
+    assert!(delegation(in_person("mine").await).await.contains("Done."));
+    owner.in_app("stock").action("resource-write", job("there")).await.ok();
+    assert!(mcp.refusal("dispatch__run-job", json!({"id": "jobs/there.md"})).await.contains("may not reach"));
 }

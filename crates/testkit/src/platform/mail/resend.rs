@@ -1,6 +1,13 @@
 //! Resend.
 
-use std::{collections::HashMap, ops::Deref, sync::Arc};
+use std::{
+    collections::HashMap,
+    ops::Deref,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use axum::{
     Json, Router,
@@ -37,6 +44,7 @@ struct Account {
     record: Record,
     /// Each with whether it can be downloaded as it came.
     received: Mutex<Vec<(Mail, bool)>>,
+    refuses_downloads: AtomicBool,
     /// By idempotency key: the mail's id and fields.
     keys: Mutex<HashMap<String, (String, Value)>>,
 }
@@ -74,7 +82,11 @@ impl FakeResend {
             .route("/emails/receiving/{mail}", get(received))
             .route("/emails/receiving/{mail}/attachments/{file}", get(attachment))
             .layer(axum::middleware::from_fn(authenticate));
-        let raw = async |account: Shared, Path(mail): Path<usize>| account.received.lock()[mail].0.delivered();
+        let raw =
+            async |account: Shared, Path(mail): Path<usize>| match account.refuses_downloads.load(Ordering::Relaxed) {
+                true => Err(StatusCode::FORBIDDEN),
+                false => Ok(account.received.lock()[mail].0.delivered()),
+            };
         let file = async |account: Shared, Path((mail, file)): Path<(usize, usize)>| {
             account.received.lock()[mail].0.files[file].1.clone()
         };
@@ -101,6 +113,11 @@ impl FakeResend {
         event
     }
 
+    /// From now on, the link to a whole mail does not work.
+    pub fn refuse_downloads(&self) {
+        self.account.refuses_downloads.store(true, Ordering::Relaxed);
+    }
+
     /// Receives a mail, and announces it to the server at `server_url`.
     pub async fn send(&self, server_url: &str, mail: Mail) -> Answer {
         Answer::to(Self::request(server_url, &self.receive(mail, true), now())).await
@@ -123,8 +140,8 @@ fn error(status: u16, name: &str) -> Response {
         .into_response()
 }
 
-async fn received(account: Shared, Path(index): Path<usize>) -> Json<Value> {
-    let (mail, is_raw) = account.received.lock()[index].clone();
+async fn received(account: Shared, Path(index): Path<usize>) -> Response {
+    let Some((mail, is_raw)) = account.received.lock().get(index).cloned() else { return error(404, "not_found") };
     let mut headers = json!({});
     for (name, value) in mail.delivered_headers() {
         let slot = &mut headers[name.to_lowercase()];
@@ -137,6 +154,7 @@ async fn received(account: Shared, Path(index): Path<usize>) -> Json<Value> {
         "attachments": mail.files.iter().enumerate().map(file).collect::<Vec<_>>(),
         "raw": is_raw.then(|| json!({"download_url": format!("{}/raw/{index}", account.url)})),
     }))
+    .into_response()
 }
 
 /// It replaces the sender's `Message-ID` with its own.

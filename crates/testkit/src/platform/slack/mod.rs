@@ -85,7 +85,13 @@ impl FakeSlack {
     /// The settings that connect a server here, by the Events API.
     pub fn env(&self) -> Vec<(String, String)> {
         let api = format!("{}/api", self.workspace.url);
-        settings([("SLACK_API_URL", &api), ("SLACK_BOT_TOKEN", BOT_TOKEN), ("SLACK_SIGNING_SECRET", SIGNING_SECRET)])
+        settings([
+            ("SLACK_API_URL", &api),
+            ("SLACK_BOT_TOKEN", BOT_TOKEN),
+            ("SLACK_SIGNING_SECRET", SIGNING_SECRET),
+            // This Slack shows a post at once.
+            ("SLACK_POST_WAIT", "1"),
+        ])
     }
 
     /// Adds a full member whose address is confirmed.

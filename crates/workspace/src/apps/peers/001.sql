@@ -19,3 +19,10 @@ CREATE TABLE pushed_secrets (
     name TEXT NOT NULL,
     PRIMARY KEY (issuer, app, name)
 );
+
+-- Signed tokens that have had their one use, until they expire.
+CREATE TABLE used_tokens (
+    digest TEXT PRIMARY KEY,
+    expires_at BIGINT NOT NULL
+) {clustered};
+CREATE INDEX used_tokens_by_expiry ON used_tokens (expires_at);

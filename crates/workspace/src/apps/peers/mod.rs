@@ -98,7 +98,7 @@ impl Peers {
                 aud: audience.as_str().into(),
                 chain: errand.callers.iter().cloned().chain(errand.apps.iter().map(|app| peers.address(app))).collect(),
                 shared: errand.audience == Audience::Shared,
-                secrets: None,
+                ..Claims::default()
             };
             let sign = async move {
                 let secrets = peers.0.vault.current().await?;

@@ -91,7 +91,7 @@ impl Peers {
         let (claims, Proof::Issuer(issuer)) = self.verify(app, token).await? else {
             return Err(Error::forbidden("only a server in A2A_TRUSTED_ISSUERS can push secrets"));
         };
-        if claims.secrets != Some(hex::encode(Sha256::digest(body))) {
+        if claims.jti.is_none() || claims.secrets != Some(hex::encode(Sha256::digest(body))) {
             return Err(Error::unauthenticated("the token was not made for this body"));
         }
         let secrets: Value = serde_json::from_slice(body).map_err(|_| Error::invalid("the body is not valid JSON"))?;

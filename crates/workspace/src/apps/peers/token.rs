@@ -7,7 +7,7 @@ use aws_lc_rs::{
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use switchboard_engine::{Error, Result};
+use switchboard_engine::{Error, Result, new_id};
 
 const LIFETIME_SECONDS: i64 = 120;
 /// How far two machines' clocks may differ.
@@ -30,6 +30,8 @@ pub(super) struct Claims {
     /// For a push of secrets, the digest of the body. Such a token is good for nothing else.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) secrets: Option<String>,
+    /// Makes it good for one request. Each token that is signed here gets its own.
+    pub(super) jti: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -94,6 +96,11 @@ impl<'a> Unverified<'a> {
         self.header["kid"].as_str().filter(|_| self.header["alg"] == "EdDSA")
     }
 
+    /// When no node will take it any more, in milliseconds, whichever of their clocks is behind.
+    pub(super) fn dead_at(&self) -> i64 {
+        ((self.times.exp + 2.0 * LEEWAY_SECONDS) * 1e3) as i64
+    }
+
     pub(super) fn verify_with_key(self, public_key: &str) -> Result<Claims> {
         let key = UnparsedPublicKey::new(&ED25519, BASE64.decode(public_key).unwrap_or_default());
         let is_genuine = key.verify(self.signed.as_bytes(), &self.signature).is_ok();
@@ -118,6 +125,7 @@ impl<'a> Unverified<'a> {
 
 fn encode(header: Value, claims: &Claims, sign: impl FnOnce(&[u8]) -> Vec<u8>) -> String {
     let (mut claims, now) = (json!(claims), jiff::Timestamp::now().as_second());
+    claims["jti"] = new_id().into();
     claims["iat"] = now.into();
     claims["exp"] = (now + LIFETIME_SECONDS).into();
     let signed = format!("{}.{}", BASE64.encode(header.to_string()), BASE64.encode(claims.to_string()));

@@ -68,6 +68,7 @@ impl Peers {
 
     pub(super) async fn verify(&self, app: &str, token: &str) -> Result<(Claims, Proof)> {
         let token = Unverified::read(token)?;
+        let dead_at = token.dead_at();
         let (claims, proof) = match token.key_id() {
             Some(key_id) => {
                 let (key, proof) = self.find_key(key_id, &token.claims.iss).await?;
@@ -87,9 +88,26 @@ impl Peers {
         let address = self.address(app);
         if names(&address) || names(&self.0.url) && (is_loose || app == self.0.root) || is_loose && claims.aud.is_null()
         {
-            return Ok((claims, proof));
+            return self.use_up(&claims, dead_at).await.map(|()| (claims, proof));
         }
         Err(Error::unauthenticated(format!("the token's audience must be {address}; behind a proxy, set APP_URL")))
+    }
+
+    /// Refuses a token with a `jti` that any node has seen. Outside peers use one without for many requests.
+    async fn use_up(&self, claims: &Claims, dead_at: i64) -> Result<()> {
+        let Some(id) = &claims.jti else { return Ok(()) };
+        let (digest, mut tx) =
+            (tokens::digest(&json!([claims.iss, id]).to_string()), self.0.engine.store().begin().await?);
+        let query = "INSERT INTO used_tokens (digest, expires_at) VALUES ($1, $2) ON CONFLICT DO NOTHING";
+        if sql!(query, digest, dead_at).execute(&mut tx).await? == 0 {
+            return Err(Error::unauthenticated(
+                "this token was already used; sign one with a new jti for each request",
+            ));
+        }
+        let query = "DELETE FROM used_tokens
+                     WHERE digest IN (SELECT digest FROM used_tokens WHERE expires_at < {now} LIMIT 100 {skip_locked})";
+        sql!(query).execute(&mut tx).await?;
+        Ok(tx.commit().await?)
     }
 
     async fn find_key(&self, key_id: &str, issuer: &str) -> Result<(String, Proof)> {

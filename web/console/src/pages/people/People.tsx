@@ -117,7 +117,12 @@ function Members(): ReactNode {
 
 function Manage({ id, email, role, active }: Member): ReactNode {
   const [me, roles] = [useMe(), useRoles()];
-  const setRole = useActionMutation("set-user-role", { onSuccess: () => id === me.id && loadSession() });
+  const setRole = useActionMutation("set-user-role", {
+    onSuccess: ({ needsPasswordReset }) => {
+      if (needsPasswordReset) toast(`An admin had reset ${email}'s password, so they need a new link from an owner`);
+      return id === me.id && loadSession();
+    },
+  });
   const [deactivate, reactivate] = [useActionMutation("deactivate-user"), useActionMutation("reactivate-user")];
   if (!active)
     return (

@@ -19,7 +19,7 @@ use switchboard_testkit::{
     wait::eventually,
 };
 
-use super::{echo, surfaces::link_token};
+use super::{dkim::Dns, echo, surfaces::link_token};
 use crate::support::{notes, switchboard};
 
 fn tools(name: &str) -> PathBuf {
@@ -56,9 +56,12 @@ async fn mail_comes_from_dovecot_and_leaves_by_mailpit() {
         eventually("a mail server", async || std::net::TcpStream::connect(format!("127.0.0.1:{port}")).ok()).await;
     }
     let [imap, imaps, smtp, web] = ports;
+    let dns = Dns::start().await;
     let deliver = |mail: &Mail| {
         let [written, delivered] = ["tmp", "new"].map(|name| folder.path().join("mail").join(name).join(&mail.id));
-        std::fs::write(&written, mail.delivered()).and_then(|()| std::fs::rename(written, &delivered)).unwrap();
+        std::fs::write(&written, dns.signed(mail, "example.test"))
+            .and_then(|()| std::fs::rename(written, &delivered))
+            .unwrap();
         delivered
     };
     let mailpit = async |path: &str| Answer::to(http().get(format!("http://127.0.0.1:{web}/api/v1/{path}"))).await.ok();
@@ -69,14 +72,14 @@ async fn mail_comes_from_dovecot_and_leaves_by_mailpit() {
     let old = std::fs::File::open(deliver(&Mail::new(OWNER, "from before the agent"))).unwrap();
     old.set_modified(std::time::SystemTime::now() - std::time::Duration::from_hours(3)).unwrap();
     let model = echo().await;
-    let mut server = notes().with_env(model.env()).started().await;
+    let mut server = notes().with_env(model.env()).with_env([("EMAIL_DNS_SERVER", &dns.address)]).started().await;
     let owner = server.owner().await;
     let first = Mail::new(OWNER, "héllo").attach("plan.txt", "the plan");
     deliver(&first);
     let url = |scheme: &str, port: &str, options: &str| format!("{scheme}://{AGENT}:p%2Fw@127.0.0.1:{port}{options}");
     let connect = async |imap_url: String| {
         let settings = json!({
-            "EMAIL_AGENT_ADDRESS": AGENT, "EMAIL_AUTHSERV_ID": "mx.test",
+            "EMAIL_AGENT_ADDRESS": AGENT,
             "IMAP_URL": imap_url, "SMTP_URL": url("smtp", &smtp, "?tls=required"),
         });
         owner.action("save-messaging-settings", json!({"platform": "email", "settings": settings})).await.ok();
