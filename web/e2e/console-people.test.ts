@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { browserOf, openConsole } from "./console.ts";
+import { browserOf, COMPANY, openConsole } from "./console.ts";
 
 const ADA = "ada@example.test";
 
-test("a person is invited, limited, given a new password and deactivated", async () => {
+test("a person is invited, limited, given a new password, deactivated and erased", async () => {
   const { server, open, link, button, field, row, submit, sees, isAccessible } = await openConsole();
   const manage = (name) => row(ADA).getByRole("button", { name }).click();
   await open("/people");
@@ -18,6 +18,7 @@ test("a person is invited, limited, given a new password and deactivated", async
   await ada.button("Create account").click();
   await ada.heading("Chat").waitFor();
   expect(await ada.link("People").count()).toBe(0);
+  await row(ADA).waitFor();
 
   await link("Budgets").click();
   await manage("Set limit");
@@ -63,7 +64,21 @@ test("a person is invited, limited, given a new password and deactivated", async
   await ada.button("Sign in").waitFor();
   expect(await tokenStatus()).toBe(401);
 
+  await manage("Erase");
+  await sees("This cannot be undone");
+  await submit("Erase");
+  await sees(`${ADA} was erased`);
+  await row(ADA).waitFor({ state: "detached" });
+
   await row("owner@example.test").getByRole("button", { name: "Deactivate" }).click();
   await submit("Deactivate");
   await sees("is the last owner");
+});
+
+test("a row's buttons are in sight on a phone", async () => {
+  const { open, button, isAccessible } = await openConsole(COMPANY, { viewport: { width: 390, height: 760 } });
+  await open("/people");
+  const { x, width } = await button("Deactivate").boundingBox();
+  expect(x + width).toBeLessThan(390);
+  await isAccessible();
 });

@@ -47,7 +47,7 @@ export function Table<Row>({ rows, ...props }: TableProps<Row> & { rows: readonl
           {rows.map((row) => (
             <tr key={rowKey(row)}>
               {columns.map(({ title, kind, minor, cell }, index) => (
-                <td key={title} data-kind={kind} data-minor={minor}>
+                <td key={title} data-title={title} data-kind={kind} data-minor={minor}>
                   {href && index === 0 ? (
                     <Link className="row-link" href={href(row)}>
                       {cell(row)}

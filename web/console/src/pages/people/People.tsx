@@ -27,6 +27,9 @@ import { linkWith, OneTime } from "./OneTime.tsx";
 
 type Member = ActionOutput<"list-people">["people"][number];
 
+/** Someone joins by signing up, which is no action and so refreshes no page. */
+const REFRESH_MS = 3000;
+
 const ROLE_HINT = "Members use the agent. Admins also manage the workspace. Owners also manage other owners.";
 
 /** The roles that the person who is signed in may give. */
@@ -84,7 +87,10 @@ function Invite(): ReactNode {
 function Members(): ReactNode {
   const me = useMe();
   const input = { query: useParam("q")[0], cursor: useCursor() };
-  const query = useActionQuery("list-people", input, { placeholderData: (earlier) => earlier });
+  const query = useActionQuery("list-people", input, {
+    placeholderData: (earlier) => earlier,
+    refetchInterval: REFRESH_MS,
+  });
   return (
     <PagedTable
       label="Members"
@@ -108,14 +114,16 @@ function Members(): ReactNode {
         {
           title: "Manage",
           kind: "actions",
-          cell: (it) => (it.role !== "owner" || me.role === "owner") && <Manage {...it} />,
+          cell: (it) =>
+            (it.role !== "owner" || me.role === "owner") &&
+            (it.active ? <ManageActive {...it} /> : <ManageDeactivated {...it} />),
         },
       ]}
     />
   );
 }
 
-function Manage({ id, email, role, active }: Member): ReactNode {
+function ManageActive({ id, email, role }: Member): ReactNode {
   const [me, roles] = [useMe(), useRoles()];
   const setRole = useActionMutation("set-user-role", {
     onSuccess: ({ needsPasswordReset }) => {
@@ -123,16 +131,7 @@ function Manage({ id, email, role, active }: Member): ReactNode {
       return id === me.id && loadSession();
     },
   });
-  const [deactivate, reactivate] = [useActionMutation("deactivate-user"), useActionMutation("reactivate-user")];
-  if (!active)
-    return (
-      <Button
-        variant="quiet"
-        onClick={() => reactivate.mutateAsync({ email }).then(() => toast(`${email} can sign in again`))}
-      >
-        Reactivate
-      </Button>
-    );
+  const deactivate = useActionMutation("deactivate-user");
   return (
     <>
       <DialogButton button="Change role" variant="quiet" title="Change role" description={email}>
@@ -159,6 +158,28 @@ function Manage({ id, email, role, active }: Member): ReactNode {
   );
 }
 
+function ManageDeactivated({ id, email }: Member): ReactNode {
+  const [reactivate, erase] = [useActionMutation("reactivate-user"), useActionMutation("erase-user")];
+  return (
+    <>
+      <Button
+        variant="quiet"
+        onClick={() => reactivate.mutateAsync({ email }).then(() => toast(`${email} can sign in again`))}
+      >
+        Reactivate
+      </Button>
+      <ConfirmButton
+        button="Erase"
+        variant="quiet"
+        title={`Erase ${email}?`}
+        description="This cannot be undone. Their runs, threads, files, personal resources and jobs are deleted. What they wrote in shared resources stays, and so does the audit log, under an alias."
+        done={`${email} was erased`}
+        onConfirm={() => erase.mutateAsync({ id })}
+      />
+    </>
+  );
+}
+
 function Reset({ email }: { email: string }): ReactNode {
   const create = useActionMutation("create-password-reset");
   return create.data ? (
@@ -173,7 +194,7 @@ function Reset({ email }: { email: string }): ReactNode {
 }
 
 function Invitations(): ReactNode {
-  const query = useActionQuery("list-invitations", { cursor: useCursor() });
+  const query = useActionQuery("list-invitations", { cursor: useCursor() }, { refetchInterval: REFRESH_MS });
   const revoke = useActionMutation("revoke-invitation", { onSuccess: () => toast("Invitation revoked") });
   return (
     <PagedTable
