@@ -23,23 +23,23 @@ const SIGNATURE_LIFE: u64 = 300;
 /// How long a request that was sent is given to arrive. A host that buffers responses never says that it has.
 const ARRIVAL: Duration = Duration::from_secs(1);
 
+pub(crate) struct TaskSettings {
+    secret: String,
+    time_limit: Duration,
+}
+
 pub(crate) struct RequestDriven {
     pub(crate) duty: Duty,
-    secret: String,
+    settings: TaskSettings,
     url: String,
-    time_limit: Duration,
     http: reqwest::Client,
     /// Held until a request that was sent has arrived.
     sending: Mutex<()>,
 }
 
-impl RequestDriven {
-    /// `None` unless the settings ask for this mode. `api_url` is the public address of `/_agent-native`.
-    pub(crate) fn from_settings(
-        settings: &Settings,
-        api_url: &str,
-        http: &reqwest::Client,
-    ) -> Result<Option<Arc<Self>>> {
+impl TaskSettings {
+    /// `None` unless the settings ask for this mode.
+    pub(crate) fn read(settings: &Settings) -> Result<Option<Self>> {
         if !settings.parse("REQUEST_DRIVEN")?.unwrap_or(false) {
             return Ok(None);
         }
@@ -49,21 +49,24 @@ impl RequestDriven {
         let secret = settings.get("TASK_SECRET").filter(|secret| secret.len() >= SECRET_BYTES).ok_or_else(|| {
             Error::invalid(format!("REQUEST_DRIVEN needs a TASK_SECRET of {SECRET_BYTES} characters or more"))
         })?;
-        Ok(Some(Arc::new(Self {
-            duty: Duty::by_request(),
-            secret: secret.into(),
-            url: format!("{api_url}{PATH}"),
-            time_limit: settings.seconds("TASK_TIME_LIMIT")?.unwrap_or(TIME_LIMIT),
-            http: http.clone(),
-            sending: Mutex::default(),
-        })))
+        Ok(Some(Self { secret: secret.into(), time_limit: settings.seconds("TASK_TIME_LIMIT")?.unwrap_or(TIME_LIMIT) }))
+    }
+}
+
+impl RequestDriven {
+    /// `api_url` is the public address of `/_agent-native`.
+    pub(crate) fn start(settings: TaskSettings, api_url: &str, http: &reqwest::Client) -> Arc<Self> {
+        let (url, http) = ([api_url, PATH].concat(), http.clone());
+        let mode = Arc::new(Self { duty: Duty::by_request(), settings, url, http, sending: Mutex::default() });
+        tokio::spawn(Arc::clone(&mode).keep_summoning());
+        mode
     }
 
     /// A scheduler sends the secret itself, and the server a signature of the time.
     pub(crate) fn admits(&self, token: &str) -> bool {
         let time = token.split_once('.').and_then(|(time, _)| time.parse::<u64>().ok());
         let signature = time.filter(|time| time.abs_diff(now()) <= SIGNATURE_LIFE).map(|time| self.sign(time));
-        [Some(&self.secret), signature.as_ref()]
+        [Some(&self.settings.secret), signature.as_ref()]
             .into_iter()
             .flatten()
             .any(|it| it.as_bytes().ct_eq(token.as_bytes()).into())
@@ -80,7 +83,7 @@ impl RequestDriven {
             self.duty.idle().await;
         };
         // The next request is sent first: if it comes to this process, no run has to change hands.
-        if timeout(self.time_limit, sweep).await.is_err() && on_duty.is_last() {
+        if timeout(self.settings.time_limit, sweep).await.is_err() && on_duty.is_last() {
             self.send().await;
         }
         drop(on_duty);
@@ -97,7 +100,7 @@ impl RequestDriven {
     }
 
     /// For work that comes up while its own request is still open, such as a call that waits for its run.
-    pub(crate) async fn keep_summoning(self: Arc<Self>) {
+    async fn keep_summoning(self: Arc<Self>) {
         loop {
             self.duty.wanted().await;
             self.summon().await;
@@ -121,7 +124,7 @@ impl RequestDriven {
     }
 
     fn sign(&self, time: u64) -> String {
-        let mac = Hmac::<Sha256>::new_from_slice(self.secret.as_bytes()).expect("a key can have any length");
+        let mac = Hmac::<Sha256>::new_from_slice(self.settings.secret.as_bytes()).expect("a key can have any length");
         format!("{time}.{}", hex::encode(mac.chain_update(format!("process-task:{time}")).finalize().into_bytes()))
     }
 }

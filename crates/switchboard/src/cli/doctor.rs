@@ -23,7 +23,7 @@ use switchboard_workspace::{
 use url::{Host, Url};
 
 use super::follow::printable;
-use crate::{Switchboard, bundle, http::PREFIX, server, upkeep::Retention};
+use crate::{Switchboard, bundle, http::PREFIX, server};
 
 /// A local model may have to be read from disk first.
 const MODEL_PATIENCE: Duration = Duration::from_mins(5);
@@ -134,9 +134,7 @@ fn print_line(mark: &str, subject: &str, found: impl Display) {
 }
 
 fn check_settings(settings: &Settings, http: &reqwest::Client) -> Result<String> {
-    settings.parse::<u16>("PORT")?;
-    server::limits(settings)?;
-    Retention::new(settings)?;
+    server::Config::read(settings)?;
     Oidc::from_settings(settings, String::new(), http.clone())?;
     Ok(format!("read for {}", settings.dir().display()))
 }
@@ -207,7 +205,7 @@ async fn check_public_url(report: &mut Report, settings: &Settings, store: Optio
     if url.scheme() == "http" && !is_loopback(&url) {
         return report.add(SUBJECT, Err(Error::invalid(format!("{url} would carry passwords unencrypted"))), fix);
     }
-    let health = http.get(format!("{}{PREFIX}/health", url.as_str().trim_end_matches('/'))).timeout(URL_PATIENCE);
+    let health = http.get(server::below(&url, &format!("{PREFIX}/health"))).timeout(URL_PATIENCE);
     let reached = async {
         let response = health.send().await?;
         let status = response.status();

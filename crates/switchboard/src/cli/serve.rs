@@ -1,6 +1,6 @@
 //! `switchboard serve`
 
-use std::{path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
+use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
 use clap::Args;
 use switchboard_engine::{Result, telemetry};
@@ -37,7 +37,6 @@ impl Serve {
 pub(crate) async fn serve(program: Switchboard, settings: Settings, store: Store) -> Result<ExitCode> {
     monitoring::logs::start(&settings, LevelFilter::INFO)?;
     monitoring::traces::start(&settings)?;
-    let delay = Duration::from_secs(settings.parse::<u16>("SHUTDOWN_DELAY")?.unwrap_or(0).into());
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut signalled = async || {
         tokio::select! {
@@ -50,9 +49,8 @@ pub(crate) async fn serve(program: Switchboard, settings: Settings, store: Store
     greet(&running.server, &running.local_url).await?;
     signalled().await;
     tracing::info!("stopping, once writes in flight have finished");
-    running.server.monitor.announce_stop();
     let shut_down = async {
-        tokio::time::sleep(delay).await;
+        running.withdraw().await;
         running.shut_down().await;
         tokio::task::spawn_blocking(telemetry::stop_tracing).await
     };

@@ -16,7 +16,7 @@ use switchboard_protocols::a2a::{self, A2aServer, CARD_PATH, Reply};
 use switchboard_workspace::apps::peers::JWKS_PATH;
 
 use super::{HttpResult, Routes, State, caller::bearer, extract::InApp, monitoring::traceparent, sse};
-use crate::server::Server;
+use crate::server::{self, Server};
 
 /// Those below `/_agent-native`.
 pub(super) fn routes() -> Routes {
@@ -46,7 +46,7 @@ async fn answer(server: State, InApp(app): InApp, headers: HeaderMap, body: Byte
         let peers = server.apps.peers();
         let caller = Arc::new(peers.authenticate(app.id(), token(&headers)?).await?);
         let ticket = server.streams.admit(&caller.person)?;
-        let console = format!("{}/console/approvals", server.public_url.as_str().trim_end_matches('/'));
+        let console = server::below(&server.public_url, "/console/approvals");
         let agent = A2aServer {
             engine: server.engine.clone(),
             app: app.id().into(),
