@@ -96,8 +96,10 @@ impl Engine {
     /// A page of a person's threads with an app, and of the shared ones that they have written in.
     pub async fn threads(&self, owner: &Person, app: &str, paging: &Paging) -> Result<ThreadPage> {
         let (before, id) = paging.before()?;
-        let query = "SELECT id, title, surface, updated_at FROM threads
-                     WHERE owner = $1 AND app = $2 AND (updated_at, id) < ($3, $4)
+        // Without the inner limit, PostgreSQL sorts all of the person's threads.
+        let query = "SELECT * FROM (SELECT id, title, surface, updated_at FROM threads
+                                    WHERE owner = $1 AND app = $2 AND (updated_at, id) < ($3, $4)
+                                    ORDER BY updated_at DESC, id DESC LIMIT $5) own
                      UNION ALL
                      SELECT id, title, surface, updated_at FROM thread_guests CROSS JOIN threads
                      WHERE person = $1 AND id = thread_id AND app = $2 AND (updated_at, id) < ($3, $4)

@@ -4,30 +4,46 @@
 //! a row's terms follows a space, and has only letters and digits: the caller splits and folds text, so that both
 //! databases agree. The index is made from that table alone, so a copy of the table is a whole backup.
 //!
-//! Either index gathers every row that has a prefix before it gives the first. So the nearest 256 ids are read
-//! directly: that is enough for a common word, and it covers the rows that SQLite has not indexed yet.
+//! Either index gathers every row that has a prefix before it gives the first, which for a common word is too many. So
+//! the nearest 256 ids are read directly, and 4,096 if the word is frequent among those. That also covers the rows that
+//! SQLite has not indexed yet.
 
 pub(crate) const SQLITE_INDEX: &str = include_str!("sqlite_index.sql");
 pub(crate) const POSTGRES_INDEX: &str = include_str!("postgres_index.sql");
 
+/// Each part runs only if those before it left the limit unmet.
 macro_rules! matches_with {
     ($least:literal, $indexed:literal, $order:literal) => {
         concat!(
-            "SELECT id FROM (SELECT id FROM words WHERE id < $3 AND id >= ",
-            matches_with!($least),
-            " AND (terms LIKE '% ' || $1 || '%' OR terms LIKE '% ' || $2 || '%') ORDER BY id DESC LIMIT $4) near
+            "WITH near_end AS MATERIALIZED (SELECT ",
+            $least,
+            "($3, MAX(id) + 1) - 256 AS id FROM words),
+             near AS MATERIALIZED (",
+            matches_with!("$3", "near_end"),
+            "),
+             middle_end AS MATERIALIZED (
+                 SELECT id - CASE WHEN (SELECT COUNT(*) FROM near) >= 6 THEN 3840 ELSE 0 END AS id FROM near_end)
+             SELECT id FROM near
+             UNION ALL SELECT id FROM (",
+            matches_with!("(SELECT id FROM near_end)", "middle_end"),
+            ") middle
              UNION ALL SELECT id FROM (",
             $indexed,
-            " < ",
-            matches_with!($least),
-            " ORDER BY ",
+            " < (SELECT id FROM middle_end) ORDER BY ",
             $order,
             " DESC LIMIT $4) far
              LIMIT $4"
         )
     };
-    ($least:literal) => {
-        concat!("(SELECT ", $least, "($3, MAX(id) + 1) - 256 FROM words)")
+    ($below:literal, $end:literal) => {
+        concat!(
+            "SELECT id FROM words WHERE id < ",
+            $below,
+            " AND id >= (SELECT id FROM ",
+            $end,
+            ")
+             AND (terms LIKE '% ' || $1 || '%' OR terms LIKE '% ' || $2 || '%') ORDER BY id DESC LIMIT $4"
+        )
     };
 }
 

@@ -16,7 +16,7 @@ on_both_databases! {
         for round in 0..6_i64 {
             let mut tx = store.begin().await.unwrap();
             // Odd rounds fill the gaps that the round before left, as a restore may.
-            for id in (0..150).map(|step| 1 + round / 2 * 300 + 2 * step + round % 2) {
+            for id in (0..150).map(|step| 1 + round / 2 * 3_000 + 2 * step + round % 2) {
                 let terms = format!(" all ü{} n{id}e{round}", id % 7);
                 sql!("INSERT INTO words (id, terms) VALUES ($1, $2)", id, terms).execute(&mut tx).await.unwrap();
                 rows.insert(id, terms);
@@ -26,7 +26,7 @@ on_both_databases! {
             tx.commit().await.unwrap();
 
             for (one, other) in [("all", "all"), ("ü3", "n1"), ("n29", "absent"), ("ll", "e1")] {
-                for (before, limit) in [(i64::MAX, 2_000), (i64::MAX, 60), (400, 5), (700, 2_000)] {
+                for (before, limit) in [(i64::MAX, 2_000), (i64::MAX, 60), (400, 5), (3_200, 2_000)] {
                     let has_one = |terms: &str| [one, other].iter().any(|start| terms.contains(&format!(" {start}")));
                     let scanned = rows.range(..before).rev().filter(|(_, terms)| has_one(terms)).map(|(id, _)| *id);
                     let query = sql!("SELECT id FROM ({word_matches}) m ORDER BY id DESC", one, other, before, limit);
