@@ -119,6 +119,18 @@ impl Subject {
         }
     }
 
+    /// Waits for the end of what a server does in the background when it starts, so that no request is charged with it.
+    pub(crate) async fn quieted(&self) {
+        let (cpu, began) = (|| self.cpu() + self.database.cpu(), Instant::now());
+        loop {
+            let before = cpu();
+            tokio::time::sleep(Duration::from_millis(300)).await;
+            if cpu() <= before + Duration::from_millis(10) || began.elapsed() > PATIENCE {
+                return;
+            }
+        }
+    }
+
     fn pid(&self) -> u32 {
         self.process.as_ref().and_then(Child::id).expect("a running server")
     }

@@ -65,6 +65,7 @@ async fn costs(
     rare: &str,
 ) -> Vec<(&'static str, Duration)> {
     let mut costs = vec![("a restart", time_to_start(subject).await)];
+    subject.quieted().await;
     let owner = &subject.owner;
     let list = async |_| assert_eq!(length(&owner.get("/agent-chat/threads").await["threads"]), PAGE);
     costs.push(("the thread list", Cost::repeated(subject, bench.span(), list).await.cpu));

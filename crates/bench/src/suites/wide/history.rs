@@ -35,6 +35,7 @@ pub(crate) async fn run(bench: &Bench) {
 }
 
 async fn costs(office: &Office<'_>) -> Vec<(&'static str, Duration)> {
+    office.subject.quieted().await;
     let owner = &office.subject.owner;
     let reads = [
         ("usage over 30 days", "get-usage", json!({"days": 30}), "/apps/1"),
