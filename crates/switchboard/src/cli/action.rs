@@ -21,7 +21,8 @@ pub(super) struct CallAction {
     /// With the same key, the same call again prints the recorded result and runs nothing
     #[arg(long)]
     idempotency_key: Option<String>,
-    /// The action's name; then its input as JSON, as `-` for JSON on standard input, or as `--field value` pairs
+    /// The action's name; then its input as JSON, as `-` for JSON on standard input, or as `--field value` pairs.
+    /// `NAME --help` shows its fields
     #[arg(value_name = "NAME [INPUT]", trailing_var_arg = true, allow_hyphen_values = true)]
     call: Vec<String>,
 }
@@ -31,6 +32,7 @@ pub(super) struct CallAction {
 struct Typed {
     json: Option<String>,
     fields: Vec<(String, String)>,
+    wants_help: bool,
 }
 
 impl CallAction {
@@ -43,6 +45,9 @@ impl CallAction {
             let actions = listed["actions"].as_array().map_or(&[][..], Vec::as_slice);
             let Some(name) = &name else { return list(actions) };
             let action = actions.iter().find(|action| action["name"] == **name).unwrap_or(&Value::Null);
+            if typed.wants_help {
+                return describe(name, action);
+            }
             self.call(connection, name, &typed.into_input(&action["inputSchema"])?).await
         };
         self.target.connect(program, command).await
@@ -52,6 +57,10 @@ impl CallAction {
     fn read_input(&mut self, mut words: impl Iterator<Item = String>) -> Result<Typed> {
         let mut typed = Typed::default();
         while let Some(word) = words.next() {
+            if word == "--help" || word == "-h" {
+                typed.wants_help = true;
+                continue;
+            }
             let Some(option) = word.strip_prefix("--") else {
                 let json = if word == "-" { std::io::read_to_string(std::io::stdin())? } else { word };
                 match typed.json.replace(json) {
@@ -111,12 +120,19 @@ impl Typed {
                     schema["properties"].as_object().is_some_and(|known| !known.contains_key(field))
                 });
                 match unknown {
-                    Some((field, _)) => Err(Error::invalid(format!("this action has no field {field:?}"))),
+                    Some((field, _)) => Err(Error::invalid(format!("this action has no field {field:?}; try --help"))),
                     None => Ok(input_from_pairs(schema, self.fields)),
                 }
             }
         }
     }
+}
+
+fn describe(name: &str, action: &Value) -> Result<ExitCode> {
+    let about =
+        action["description"].as_str().ok_or_else(|| Error::not_found(format!("there is no action {name:?}")))?;
+    writeln!(std::io::stdout(), "{}", printable(&format!("{about}\n\nInput: {:#}", action["inputSchema"])))?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn list(actions: &[Value]) -> Result<ExitCode> {

@@ -28,11 +28,21 @@ on_both_databases! {
 }
 
 #[tokio::test]
+async fn help_after_an_action_shows_its_fields_and_runs_nothing() {
+    let server = notes();
+    let help = server.run(&["action", "add-note", "--text", "milk", "--help"], "").await;
+    assert!(help.code == Some(0) && help.stdout.starts_with("Adds a note\n"), "{help:?}");
+    assert!(help.stdout.contains("\"text\""), "{help:?}");
+    assert!(!server.run(&["action", "list-notes"], "").await.stdout.contains("milk"));
+}
+
+#[tokio::test]
 async fn a_mistyped_command_says_what_is_wrong() {
     let server = notes();
     assert!(server.run(&["action"], "").await.stdout.contains("Adds a note"));
     for (arguments, words) in [
         (&["action", "add-nose"][..], "no action \"add-nose\""),
+        (&["action", "add-nose", "--help"], "no action \"add-nose\""),
         (&["action", "add-note"], "\"text\""),
         (&["action", "add-note", "{text"], "not valid JSON"),
         (&["action", "add-note", "--txet", "a"], "no field \"txet\""),
