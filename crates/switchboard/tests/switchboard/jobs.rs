@@ -90,7 +90,9 @@ async fn the_agent_manages_a_job_and_nobody_else_puts_words_in_it() {
     member.action("run-job", json!({"id": "jobs/digest.md"})).await.ok();
     job_once(&member, |job| job["lastRun"]["status"] == "done").await;
     let switch = |enabled| json!({"id": job["id"], "enabled": enabled});
-    member.action("set-job-enabled", switch(true)).await.ok();
+    let by_path = |enabled| json!({"id": "jobs/digest.md", "enabled": enabled});
+    owner.action("set-job-enabled", by_path(false)).await.assert_error(404, "you have no job");
+    member.action("set-job-enabled", by_path(true)).await.ok();
     job_once(&member, |job| job["nextRunAt"].is_number()).await;
     owner.action("set-job-enabled", switch(false)).await.ok();
     owner.action("set-job-enabled", switch(true)).await.assert_error(404, "you have no job");

@@ -126,6 +126,7 @@ async fn run_now(cx: Context, input: ById) -> Result<Started> {
 
 #[derive(Deserialize, JsonSchema)]
 struct SetEnabled {
+    /// The job's id, or the path of one of your own.
     id: String,
     enabled: bool,
 }
@@ -134,7 +135,9 @@ impl SetEnabled {
     /// The holder of the job's file, and its edit. An admin can pause anyone's job, and resume only their own.
     async fn edit(self, cx: &Context, tx: &mut Tx) -> Result<(String, Edit)> {
         let may_pause_any = cx.requester().is_admin() && !self.enabled;
-        let query = "SELECT scope, holder, path FROM jobs WHERE id = $1 AND (creator = $2 OR $3)";
+        let query = "SELECT scope, holder, path FROM jobs
+                     WHERE (id = $1 AND $3 OR (id = $1 OR path = $1) AND creator = $2) AND content IS NOT NULL
+                     ORDER BY scope LIMIT 1";
         let job = sql!(query, self.id, cx.requester().id, may_pause_any).optional(tx).await?;
         let (scope, holder, path) = job.ok_or_else(|| Error::not_found(format!("you have no job {:?}", self.id)))?;
         Ok((holder, Edit { scope, path, change: Change::Enable(self.enabled), version: None, reach: None }))
