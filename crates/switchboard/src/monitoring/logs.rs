@@ -27,6 +27,8 @@ use tracing_subscriber::{
 pub(crate) fn start(settings: &Settings, default: LevelFilter) -> Result<()> {
     let level = settings.parse("LOG_LEVEL")?.unwrap_or(default);
     let filter = Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("switchboard", level);
+    // It logs each failed connection as fatal, and names no app. The app's own warning has the cause.
+    let filter = filter.with_target("rmcp::transport::worker", LevelFilter::OFF);
     let lines = tracing_subscriber::fmt::layer();
     let lines = match settings.get("LOG_FORMAT").map(str::to_ascii_lowercase).as_deref() {
         None | Some("text") => {

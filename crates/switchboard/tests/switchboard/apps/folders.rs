@@ -74,6 +74,15 @@ async fn an_app_that_hangs_or_cannot_start_harms_no_other() {
 }
 
 #[tokio::test]
+async fn an_mcp_server_that_is_down_is_one_warning_that_names_its_app() {
+    let down = serve(axum::Router::new().fallback(async || axum::http::StatusCode::BAD_GATEWAY)).await;
+    let (server, owner) = start(workspace(&[("apps/crm/app.toml", format!("mcp = '{down}'"))])).await;
+    until_problem(&owner, "crm", "502").await;
+    eventually("the warning", async || server.log().contains("app=\"crm\"").then_some(())).await;
+    assert!(!server.log().contains("ERROR"), "{}", server.log());
+}
+
+#[tokio::test]
 async fn a_front_end_is_served_and_nothing_beside_it() {
     let server = workspace(&[
         ("apps/shop/app.toml", "ui = 'dist'"),
