@@ -92,7 +92,7 @@ fn destination(text: &str) -> Result<Address> {
     let (channel, thread_ts) = text.split_once(':').map_or((text, None), |(channel, ts)| (channel, Some(ts.into())));
     if channel.is_empty() || !channel.bytes().all(|it| it.is_ascii_uppercase() || it.is_ascii_digit() || it == b'_') {
         return Err(Error::invalid(
-            "a Slack destination is a channel's id, such as C0123ABC: it ends the channel's link",
+            "a Slack destination is a channel's id, such as C0123ABC; copy it from the end of the channel's link",
         ));
     }
     Ok(Address::new(&KIND, text, Target { channel: channel.into(), thread_ts, ..Target::default() }))
