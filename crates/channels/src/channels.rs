@@ -4,7 +4,7 @@ use std::sync::{Arc, atomic::AtomicBool};
 
 use switchboard_engine::{Engine, Error, Node, Result};
 use switchboard_store::{Schema, Store};
-use switchboard_workspace::{Settings, drop_in::Transcriber, vault::Vault};
+use switchboard_workspace::{Settings, Transcriber, vault::Vault};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{

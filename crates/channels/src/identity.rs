@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use switchboard_engine::{Person, Result, text};
+use switchboard_engine::{Person, Result, secret, text};
 use switchboard_store::{Store, Tx, sql};
-use switchboard_workspace::people::tokens;
 
 use crate::{notes, platform::Sender};
 
@@ -22,9 +21,7 @@ pub(crate) async fn person_of(store: &Store, platform: &str, sender: &Sender) ->
 
 /// Only hex digits, which no platform takes for markup.
 pub(crate) async fn new_token(tx: &mut Tx, platform: &str, person: &Person) -> Result<String> {
-    let mut bytes = [0; TOKEN_BYTES];
-    getrandom::fill(&mut bytes).expect("the system has randomness");
-    let token = hex::encode(bytes);
+    let token = hex::encode(secret::random::<TOKEN_BYTES>());
     notes::put(tx, &token_key(platform, &token), &person.id, TOKEN_LIFETIME).await?;
     Ok(token)
 }
@@ -48,5 +45,5 @@ pub(crate) async fn redeem(tx: &mut Tx, platform: &str, sender: &Sender, token: 
 }
 
 fn token_key(platform: &str, token: &str) -> String {
-    format!("link:{platform}:{}", tokens::digest(&token.to_lowercase()))
+    format!("link:{platform}:{}", secret::digest(&token.to_lowercase()))
 }

@@ -3,7 +3,6 @@
 use std::{
     net::{IpAddr, Ipv4Addr, Ipv6Addr},
     sync::OnceLock,
-    time::Duration,
 };
 
 use reqwest::{
@@ -13,7 +12,7 @@ use reqwest::{
 };
 use url::{Host, Url};
 
-use crate::{Error, Result};
+use crate::{Error, Result, web};
 
 const REDIRECTS: usize = 5;
 
@@ -27,7 +26,7 @@ pub fn public_client(url: &Url) -> Result<&'static Client> {
 }
 
 /// Whether an address is on the public internet, by IANA's registries of special-purpose addresses.
-pub fn is_public(address: IpAddr) -> bool {
+fn is_public(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(address) => is_public_v4(address),
         IpAddr::V6(address) => is_public_v6(address),
@@ -88,7 +87,7 @@ impl Guard {
             Ok(()) if attempt.previous().len() > REDIRECTS => attempt.error(Refusal::Redirects),
             Ok(()) => attempt.follow(),
         });
-        Client::builder().no_proxy().dns_resolver(self).redirect(redirects).connect_timeout(Duration::from_secs(10))
+        web::client().no_proxy().dns_resolver(self).redirect(redirects)
     }
 }
 

@@ -219,8 +219,3 @@ impl Engine {
         self.0.mailbox.post(tx, Letter { text: &text, ..letter }).await
     }
 }
-
-/// A new id: 32 hex digits that sort by time.
-pub fn new_id() -> String {
-    uuid::Uuid::now_v7().simple().to_string()
-}

@@ -98,6 +98,11 @@ impl Error {
         self.refusal
     }
 
+    /// Whether the request was at fault, and not the server or something that it depends on.
+    pub fn is_the_callers(&self) -> bool {
+        !matches!(self.kind, ErrorKind::Unavailable | ErrorKind::Failed | ErrorKind::Unknown)
+    }
+
     pub(crate) fn scrubbed(self) -> Self {
         Self { message: crate::scrub::text(&self.message).into_owned(), ..self }
     }

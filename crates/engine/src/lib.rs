@@ -12,6 +12,9 @@
 //! | `search` | The index of each run's words |
 //! | `routine`, `replay` | Runs whose steps are chosen by code, and turns played again from the ledger |
 //! | `telemetry` | Metrics and traces |
+//! | `visibility` | Who may read a thread, and which runs a model is sent |
+//! | `secret`, `scrub` | Making and checking secrets; keeping them out of what is stored or shown |
+//! | `web`, `egress` | Requests to other programs; those that must stay on the public internet |
 
 mod action;
 mod app;
@@ -24,6 +27,8 @@ mod error;
 mod executor;
 mod fence;
 mod fold;
+mod id;
+mod keywords;
 pub mod ledger;
 mod limits;
 mod live;
@@ -46,17 +51,21 @@ pub mod telemetry;
 pub mod text;
 mod thread;
 mod tool_search;
+mod visibility;
+pub mod web;
 mod worker;
 
 pub use action::{Action, Context, NoInput, TxGuard, input_from_pairs};
 pub use app::{App, Readiness};
 pub use briefing::{Assignment, Briefer, Briefing};
 pub use duty::{Busy, Duty, OnDuty};
-pub use engine::{Change, Engine, Letter, Mailbox, ModelSource, SCHEMA, new_id};
+pub use engine::{Change, Engine, Letter, Mailbox, ModelSource, SCHEMA};
 pub use error::{Error, ErrorKind, Result};
 pub use executor::{Called, Invocation, audit::AuditEntry};
 pub use fence::Fence;
 pub use fold::transcript::{ChatEvent, ChatEventKind, ToolDone, ToolStart};
+pub use id::{first_id_at, new_id};
+pub use keywords::Keywords;
 pub use limits::Limits;
 pub use live::Viewer;
 pub use outage::Outage;
@@ -75,4 +84,3 @@ pub use replay::{Rehearsal, Replayed};
 pub use review::{Approver, Preview, Review};
 pub use routine::{Routine, Setback, Shift, Step};
 pub use thread::{Feedback, Rating, Thread, ThreadPage, ThreadRun, ThreadView};
-pub use tool_search::Keywords;

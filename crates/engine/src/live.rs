@@ -19,6 +19,7 @@ use crate::{
     fold::transcript::Transcript,
     ledger::{self, Event, Record},
     queue::submit::Submitted,
+    takes_part_in,
 };
 
 /// How often to look for commits by other nodes, in case a signal was lost.
@@ -264,9 +265,12 @@ impl Viewer {
 impl Engine {
     /// Watches a run from the position `after`, if the person made it or can read it in its thread.
     pub async fn watch(&self, person: &Person, run_id: &str, after: i64) -> Result<Viewer> {
-        let query = "SELECT r.id FROM runs r LEFT JOIN threads t ON t.id = r.thread_id
-                     WHERE r.id = $1 AND r.parent_id IS NULL AND (r.requester = $2 OR r.audience = 'shared'
-                       AND (t.owner = $2 OR EXISTS (SELECT 1 FROM thread_guests WHERE thread_id = t.id AND person = $2)))";
+        let query = concat!(
+            "SELECT r.id FROM runs r LEFT JOIN threads t ON t.id = r.thread_id
+             WHERE r.id = $1 AND r.parent_id IS NULL AND (r.requester = $2 OR r.audience = 'shared' AND ",
+            takes_part_in!("t", "$2"),
+            ")"
+        );
         match sql!(query, run_id, person.id).optional::<String>(self.store()).await? {
             Some(_) => Ok(self.viewer(run_id, after)),
             None => Err(Error::not_found(format!("you have no run {run_id:?}"))),

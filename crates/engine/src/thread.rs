@@ -8,6 +8,7 @@ use crate::{
     ChatEvent, Engine, Error, Paging, Person, Result, Status,
     fold::transcript::Transcript,
     ledger::{self, Attachment, Event},
+    takes_part_in,
 };
 
 /// A conversation.
@@ -111,8 +112,10 @@ impl Engine {
 
     /// A person's thread, with a page of its latest runs. Someone else's private runs are left out.
     pub async fn thread(&self, owner: &Person, id: &str, paging: &Paging) -> Result<ThreadView> {
-        let query = "SELECT id, title, surface, updated_at FROM threads WHERE id = $1
-                     AND (owner = $2 OR EXISTS (SELECT 1 FROM thread_guests WHERE thread_id = $1 AND person = $2))";
+        let query = concat!(
+            "SELECT id, title, surface, updated_at FROM threads t WHERE id = $1 AND ",
+            takes_part_in!("t", "$2")
+        );
         let thread = sql!(query, id, owner.id).optional(self.store()).await?;
         let thread = thread.ok_or_else(|| Error::not_found(format!("you have no thread {id:?}")))?;
 

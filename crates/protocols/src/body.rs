@@ -8,21 +8,14 @@ use std::sync::{
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use reqwest::Response;
 use sse_stream::{Sse, SseStream};
-use switchboard_engine::{Error, Result, text};
+use switchboard_engine::{Error, Result, text, web};
 
 /// Bytes in one answer, or in one event.
 const BYTES: usize = 16 << 20;
 
 /// The whole body of a response.
-pub(crate) async fn read(mut response: Response) -> Result<Vec<u8>> {
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        body.extend(chunk);
-        if body.len() > BYTES {
-            return Err(Error::other(too_large()));
-        }
-    }
-    Ok(body)
+pub(crate) async fn read(response: Response) -> Result<Vec<u8>> {
+    web::read_within(response, BYTES).await?.ok_or_else(|| Error::other(too_large()))
 }
 
 /// What a status other than success means. A 4xx other than 408 says that nothing was done.

@@ -1,10 +1,13 @@
 //! A service that is reached over HTTP.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use futures::{FutureExt, future::BoxFuture};
 use reqwest::{Client, Method, RequestBuilder, header::HeaderMap, redirect::Policy};
-use switchboard_engine::{Error, Result};
+use switchboard_engine::{Error, Result, web};
 use url::Url;
 
 use crate::body;
@@ -72,4 +75,12 @@ pub fn same_origin_redirects() -> Policy {
         [first, rest @ ..] if rest.len() < 5 && first.origin() == attempt.url().origin() => attempt.follow(),
         _ => attempt.stop(),
     })
+}
+
+/// The client for addresses that the operator or an admin gave. It is made on first use, since reading the system's
+/// roots takes time.
+pub fn trusting_client() -> Result<&'static Client> {
+    static CLIENT: LazyLock<Result<Client>> =
+        LazyLock::new(|| Ok(web::client().redirect(same_origin_redirects()).build()?));
+    CLIENT.as_ref().map_err(Error::clone)
 }

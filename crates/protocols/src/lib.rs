@@ -9,4 +9,4 @@ pub mod oauth;
 pub mod openapi;
 
 pub use catalog::Catalog;
-pub use endpoint::{Endpoint, same_origin_redirects};
+pub use endpoint::{Endpoint, same_origin_redirects, trusting_client};

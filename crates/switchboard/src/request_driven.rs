@@ -5,11 +5,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use hmac::{Hmac, KeyInit, Mac};
-use sha2::Sha256;
-use subtle::ConstantTimeEq;
 use switchboard_channels::Channels;
-use switchboard_engine::{Duty, Engine, Error, OnDuty, Result};
+use switchboard_engine::{Duty, Engine, Error, OnDuty, Result, secret};
 use switchboard_workspace::{Settings, jobs};
 use tokio::{sync::Mutex, time::timeout};
 
@@ -66,10 +63,7 @@ impl RequestDriven {
     pub(crate) fn admits(&self, token: &str) -> bool {
         let time = token.split_once('.').and_then(|(time, _)| time.parse::<u64>().ok());
         let signature = time.filter(|time| time.abs_diff(now()) <= SIGNATURE_LIFE).map(|time| self.sign(time));
-        [Some(&self.settings.secret), signature.as_ref()]
-            .into_iter()
-            .flatten()
-            .any(|it| it.as_bytes().ct_eq(token.as_bytes()).into())
+        [Some(&self.settings.secret), signature.as_ref()].into_iter().flatten().any(|it| secret::matches(token, it))
     }
 
     /// Works until there is nothing to do, or the time limit has passed and every run has come to a commit.
@@ -124,8 +118,8 @@ impl RequestDriven {
     }
 
     fn sign(&self, time: u64) -> String {
-        let mac = Hmac::<Sha256>::new_from_slice(self.settings.secret.as_bytes()).expect("a key can have any length");
-        format!("{time}.{}", hex::encode(mac.chain_update(format!("process-task:{time}")).finalize().into_bytes()))
+        let signature = secret::hmac_sha256(self.settings.secret.as_bytes(), &[b"process-task:", time.to_string().as_bytes()]);
+        format!("{time}.{}", hex::encode(signature))
     }
 }
 

@@ -7,7 +7,7 @@ const QUOTES: [(char, char); 5] = [('"', '"'), ('\'', '\''), ('`', '`'), ('“',
 type Entries = Vec<(String, String)>;
 
 /// The names and values in `text`, in order. An error gives the line, and never a value.
-pub fn parse(text: &str) -> Result<Entries> {
+pub(crate) fn parse(text: &str) -> Result<Entries> {
     let text = crate::saved_text::normalize(text);
     let (mut rest, mut entries) = (text.trim_start(), Entries::new());
     while !rest.is_empty() {
@@ -23,7 +23,7 @@ pub fn parse(text: &str) -> Result<Entries> {
 }
 
 /// Whether this can name a setting or a secret.
-pub fn is_name(name: &str) -> bool {
+pub(crate) fn is_name(name: &str) -> bool {
     name.len() <= 128
         && name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
         && name.chars().all(|it| it.is_ascii_alphanumeric() || "_.-".contains(it))

@@ -6,22 +6,25 @@ pub mod budgets;
 pub mod console;
 pub mod dreams;
 pub mod drop_in;
-pub mod env_file;
+mod env_file;
 pub mod jobs;
 pub mod models;
 pub mod people;
 pub mod policy;
+mod private_file;
 pub mod resources;
 mod revision;
 pub mod runs;
 mod saved_text;
 mod search;
 mod settings;
+mod transcriber;
 pub mod vault;
 
 pub use settings::Settings;
 use switchboard_engine::Action;
 use switchboard_store::Schema;
+pub use transcriber::Transcriber;
 
 /// This crate's tables, which follow the engine's.
 pub const SCHEMAS: &[Schema] = &[

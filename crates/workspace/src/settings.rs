@@ -64,6 +64,11 @@ impl Settings {
         self.values.get(name).map(String::as_str)
     }
 
+    /// The items of a setting that is a list, parted by commas or spaces.
+    pub fn list(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.get(name).unwrap_or_default().split([',', ' ']).filter(|item| !item.is_empty())
+    }
+
     pub(crate) fn all(&self) -> impl Iterator<Item = (&str, &str)> {
         self.values.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }

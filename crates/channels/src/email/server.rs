@@ -5,7 +5,7 @@ use std::sync::Arc;
 use percent_encoding::percent_decode_str;
 use rustls::ClientConfig;
 use rustls_platform_verifier::BuilderVerifierExt;
-use switchboard_engine::{Error, Result};
+use switchboard_engine::{Error, Result, web};
 use tokio_rustls::TlsConnector;
 use url::Url;
 
@@ -38,11 +38,10 @@ impl Server {
         };
         let url = Url::parse(text).map_err(|_| invalid())?;
         let host = url.host_str().ok_or_else(invalid)?.trim_matches(['[', ']']).to_owned();
-        let is_local =
-            host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback());
+
         let (security, port) = match (url.scheme().strip_prefix(scheme), url.query()) {
             (Some("s"), None) => (Security::Tls, ports.1),
-            (Some(""), None) if is_local => (Security::None, ports.0),
+            (Some(""), None) if web::is_loopback(&host) => (Security::None, ports.0),
             (Some(""), Some("tls=off")) => (Security::None, ports.0),
             (Some(""), None | Some("tls=required")) => (Security::StartTls, ports.0),
             _ => return Err(invalid()),

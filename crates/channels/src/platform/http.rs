@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use reqwest::{RequestBuilder, StatusCode};
 use serde_json::Value;
-use switchboard_engine::ledger::blobs::ATTACHMENT_BYTES;
+use switchboard_engine::{ledger::blobs::ATTACHMENT_BYTES, web};
 
 use super::{Attempt, Failure};
 use crate::notice;
@@ -62,17 +62,10 @@ pub(crate) async fn download(request: RequestBuilder) -> Attempt<Bytes> {
 }
 
 pub(crate) async fn download_up_to(request: RequestBuilder, limit: usize) -> Attempt<Bytes> {
-    let mut response = request.timeout(DOWNLOAD_TIMEOUT).send().await?;
+    let response = request.timeout(DOWNLOAD_TIMEOUT).send().await?;
     if !response.status().is_success() {
         let answer = Answer { status: response.status(), retry_after: None, body: Value::Null };
         return Err(answer.failure("the download", &Value::Null));
     }
-    let mut content = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        content.extend_from_slice(&chunk);
-        if content.len() > limit {
-            return Err(Failure::Refused(notice::too_large(limit)));
-        }
-    }
-    Ok(content.into())
+    web::read_within(response, limit).await?.map(Bytes::from).ok_or_else(|| Failure::Refused(notice::too_large(limit)))
 }

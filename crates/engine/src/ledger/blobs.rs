@@ -11,7 +11,9 @@ use switchboard_model::Part;
 use switchboard_store::{Name, Store, Tx, sql};
 
 use super::Attachment;
-use crate::{Action, Context, Error, Person, Result, limits, new_id, scrub, text};
+use crate::{
+    Action, Context, Error, Person, Result, limits, new_id, scrub, takes_part_in, text, visibility::is_known_to,
+};
 
 /// Bytes in one attachment.
 pub const ATTACHMENT_BYTES: usize = 10 << 20;
@@ -60,10 +62,13 @@ impl Blob {
 
     /// The blob with this id, if it is the person's own or part of their thread.
     pub async fn read(store: &Store, reader: &Person, id: &str) -> Result<Self> {
-        let query = "SELECT b.name, b.media_type, b.content
-                     FROM blobs b LEFT JOIN runs r ON r.id = b.root_id LEFT JOIN threads t ON t.id = r.thread_id
-                     WHERE b.id = $1 AND (b.owner = $2 OR r.audience = 'shared'
-                       AND (t.owner = $2 OR EXISTS (SELECT 1 FROM thread_guests WHERE thread_id = t.id AND person = $2)))";
+        let query = concat!(
+            "SELECT b.name, b.media_type, b.content
+             FROM blobs b LEFT JOIN runs r ON r.id = b.root_id LEFT JOIN threads t ON t.id = r.thread_id
+             WHERE b.id = $1 AND (b.owner = $2 OR r.audience = 'shared' AND ",
+            takes_part_in!("t", "$2"),
+            ")"
+        );
         sql!(query, id, reader.id).slow().optional(store).await?.ok_or_else(|| missing(id))
     }
 
@@ -149,8 +154,12 @@ struct ReadResult {
 
 /// Only what this conversation was given, so that nothing private reaches a shared one.
 async fn read_result(cx: Context, input: ReadResult) -> Result<String> {
-    let query = "SELECT b.content FROM blobs b JOIN runs r ON r.id = b.root_id
-                 WHERE b.id = $1 AND (r.id = $2 OR r.thread_id = $3 AND (r.audience = 'shared' OR r.audience = $4 AND r.requester = $5))";
+    let query = concat!(
+        "SELECT b.content FROM blobs b JOIN runs r ON r.id = b.root_id
+         WHERE b.id = $1 AND (r.id = $2 OR r.thread_id = $3 AND ",
+        is_known_to!("r", "$4", "$5"),
+        ")"
+    );
     let content = sql!(query, input.id, cx.run_id(), cx.thread_id(), Name(cx.audience()), cx.requester().id)
         .slow()
         .optional::<Bytes>(cx.store())

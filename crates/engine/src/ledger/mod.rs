@@ -10,7 +10,7 @@ mod event;
 pub use event::{Attachment, Event, Input, Outcome, Output, Response};
 use switchboard_store::{Json, Name, Query, Store, Tx, sql};
 
-use crate::{Result, limits, queue::Run};
+use crate::{Result, limits, queue::Run, visibility::is_known_to};
 
 /// An event in its place.
 #[derive(Debug, Clone, PartialEq)]
@@ -99,14 +99,15 @@ pub(crate) async fn read_turn(store: &Store, run: &Run) -> Result<Vec<Record>> {
     records(store, sql!(query, run.thread_id, run.position, turn_id)).await
 }
 
-/// The roots' own events in the thread's current segment, before this run. Those of a private run reach only
-/// later private runs of the same person.
+/// The roots' own events in the thread's current segment, before this run, that its model may be sent.
 pub(crate) async fn read_earlier_turns(store: &Store, run: &Run) -> Result<Vec<Record>> {
-    let query = "SELECT e.root_id, e.seq, e.at, e.body FROM runs r JOIN events e ON e.root_id = r.id
-                 WHERE r.thread_id = $1 AND r.position < $2 AND e.child_id IS NULL
-                   AND (r.audience = 'shared' OR r.audience = $3 AND r.requester = $4)
-                   AND r.position >= (SELECT segment_start FROM threads WHERE id = $1)
-                 ORDER BY r.position, e.seq";
+    let query = concat!(
+        "SELECT e.root_id, e.seq, e.at, e.body FROM runs r JOIN events e ON e.root_id = r.id
+         WHERE r.thread_id = $1 AND r.position < $2 AND e.child_id IS NULL
+           AND r.position >= (SELECT segment_start FROM threads WHERE id = $1) AND ",
+        is_known_to!("r", "$3", "$4"),
+        " ORDER BY r.position, e.seq"
+    );
     records(store, sql!(query, run.thread_id, run.position, Name(run.audience), run.requester)).await
 }
 

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use switchboard_engine::{Error, ErrorKind};
+use switchboard_engine::Error;
 
 /// The key of what our servers add to a task's metadata.
 pub(super) const META_KEY: &str = "switchboard";
@@ -176,7 +176,6 @@ impl Fault {
 impl<E: Into<Error>> From<E> for Fault {
     fn from(error: E) -> Self {
         let error = error.into();
-        let is_the_callers = !matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Failed | ErrorKind::Unknown);
-        Self::new(if is_the_callers { Self::INVALID_PARAMS } else { Self::INTERNAL }, error)
+        Self::new(if error.is_the_callers() { Self::INVALID_PARAMS } else { Self::INTERNAL }, error)
     }
 }

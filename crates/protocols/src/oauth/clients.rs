@@ -5,7 +5,7 @@ use std::{net::IpAddr, time::Duration};
 use base64::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use switchboard_engine::{Error, egress, new_id, secret, text};
+use switchboard_engine::{Error, egress, new_id, secret, text, web};
 use switchboard_store::{Json, Store, sql};
 use url::Url;
 
@@ -194,21 +194,14 @@ impl AuthorizationServer {
     }
 }
 
-/// Stops reading just past the limit, which the parser then reports.
 async fn fetch(url: Url) -> Result<Vec<u8>, Error> {
     let request = egress::public_client(&url)?.get(url.clone()).header("accept", "application/json");
-    let request = request.header("user-agent", concat!("switchboard/", env!("CARGO_PKG_VERSION")));
-    let mut response = request.timeout(FETCH_TIMEOUT).send().await?.error_for_status()?;
+    let response = request.timeout(FETCH_TIMEOUT).send().await?.error_for_status()?;
     if *response.url() != url {
         return Err(Error::invalid("it redirects"));
     }
-    let mut json = Vec::new();
-    while json.len() <= METADATA_BYTES
-        && let Some(chunk) = response.chunk().await?
-    {
-        json.extend(chunk);
-    }
-    Ok(json)
+    let too_large = || Error::too_large(format!("it is over {} KB", METADATA_BYTES >> 10));
+    web::read_within(response, METADATA_BYTES).await?.ok_or_else(too_large)
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Where a code may be sent.
 
-use url::{Host, Url};
+use switchboard_engine::web;
+use url::Url;
 
 const URI_BYTES: usize = 2_000;
 
@@ -55,13 +56,7 @@ pub(super) fn describe(uri: &str) -> (String, bool) {
 }
 
 fn is_loopback(url: &Url) -> bool {
-    url.scheme() == "http"
-        && match url.host() {
-            Some(Host::Domain(name)) => name == "localhost",
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            None => false,
-        }
+    url.scheme() == "http" && url.host_str().is_some_and(web::is_loopback)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::{
-    extract::{self, FromRequest, FromRequestParts, OriginalUri, Request},
+    extract::{self, FromRequest, FromRequestParts, OriginalUri, Request, rejection::BytesRejection},
     http::{StatusCode, request::Parts},
 };
 use bytes::Bytes;
@@ -42,12 +42,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
     type Rejection = HttpError;
 
     async fn from_request(request: Request, state: &S) -> HttpResult<Self> {
-        let bytes = Bytes::from_request(request, state).await.map_err(|rejection| match rejection.status() {
-            StatusCode::PAYLOAD_TOO_LARGE => {
-                Error::too_large(format!("the body is over the limit of {} MB", BODY_BYTES >> 20))
-            }
-            _ => Error::invalid(rejection.body_text()),
-        })?;
+        let bytes = within("body", BODY_BYTES, Bytes::from_request(request, state).await)?;
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii_end();
         let mut parser = serde_json::Deserializer::from_slice(if json.is_empty() { b"{}" } else { json });
         let malformed = |error: &serde_json::Error| Error::invalid(format!("the body is not valid JSON: {error}"));
@@ -75,4 +70,14 @@ impl<S: Send + Sync> FromRequestParts<S> for Id {
         let path = extract::Path::from_request_parts(parts, state).await;
         Ok(path.map_err(|rejection| Error::invalid(rejection.body_text()))?.0)
     }
+}
+
+/// A body that its route has limited to `bytes`. A refusal calls it `what`.
+pub(super) fn within(what: &str, bytes: usize, body: Result<Bytes, BytesRejection>) -> Result<Bytes, Error> {
+    body.map_err(|rejection| match rejection.status() {
+        StatusCode::PAYLOAD_TOO_LARGE => {
+            Error::too_large(format!("the {what} is over the limit of {} MB", bytes >> 20))
+        }
+        _ => Error::invalid(rejection.body_text()),
+    })
 }

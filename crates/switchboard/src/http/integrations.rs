@@ -2,15 +2,14 @@
 
 use axum::{
     extract::{DefaultBodyLimit, RawQuery, rejection::BytesRejection},
-    http::{HeaderMap, Method, StatusCode},
+    http::{HeaderMap, Method},
     response::Response,
     routing::{get, post},
 };
 use bytes::Bytes;
 use switchboard_channels::Webhook;
-use switchboard_engine::Error;
 
-use super::{HttpResult, Routes, State, actions, caller::Caller, extract::Id};
+use super::{HttpResult, Routes, State, actions, caller::Caller, extract::{Id, within}};
 
 /// SendGrid posts whole mails of up to 30 MB.
 const WEBHOOK_BYTES: usize = 32 << 20;
@@ -35,12 +34,7 @@ async fn webhook(
     headers: HeaderMap,
     body: Result<Bytes, BytesRejection>,
 ) -> HttpResult<String> {
-    let body = body.map_err(|rejection| match rejection.status() {
-        StatusCode::PAYLOAD_TOO_LARGE => {
-            Error::too_large(format!("the body is over the limit of {} MB", WEBHOOK_BYTES >> 20))
-        }
-        _ => Error::invalid(rejection.body_text()),
-    })?;
+    let body = within("body", WEBHOOK_BYTES, body)?;
     let handshake = (method != Method::POST).then(|| query.unwrap_or_default());
     Ok(server.channels.webhook(&platform, &Webhook { handshake, headers, body }).await?)
 }

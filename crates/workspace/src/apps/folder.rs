@@ -10,12 +10,11 @@ use std::{
 use switchboard_engine::{App, Error, Result};
 
 use super::{DISPATCH, manifest::Manifest};
+use crate::saved_text;
 
 /// The first segments of the server's own URLs.
 const RESERVED_IDS: [&str; 4] = ["assets", "console", "oauth", "setup"];
 const ID_BYTES: usize = 32;
-/// Bytes in `app.toml` or `AGENTS.md`.
-const FILE_BYTES: u64 = 1 << 20;
 
 /// What an app's folder says.
 #[derive(Debug, Clone, PartialEq)]
@@ -47,8 +46,8 @@ impl Folder {
         let id = name_of(&path);
         check_id(&id).map_err(|error| error.context(path.display()))?;
         let manifest_path = path.join("app.toml");
-        let manifest = Manifest::parse(&read_text(&manifest_path)?, &manifest_path)?;
-        let instructions = read_text(&path.join("AGENTS.md"))?.trim().into();
+        let manifest = Manifest::parse(&saved_text::read(&manifest_path)?, &manifest_path)?;
+        let instructions = saved_text::read(&path.join("AGENTS.md"))?.trim().into();
         let has_actions = fs::read_dir(path.join("actions")).is_ok_and(|mut files| files.next().is_some());
         let folder = Self { id, path, manifest, instructions, has_actions };
         folder.misfit().map_or(Ok(folder), |cause| Err(Error::invalid(format!("{}: {cause}", manifest_path.display()))))
@@ -87,7 +86,7 @@ impl Folder {
 
 /// Refuses an `app.toml` that a server would.
 pub fn check_manifest(path: &Path) -> Result<()> {
-    Manifest::parse(&read_text(path)?, Path::new("app.toml")).map(drop)
+    Manifest::parse(&saved_text::read(path)?, Path::new("app.toml")).map(drop)
 }
 
 /// Refuses a name that cannot be an app's id, which is a segment of URLs and the start of tool names.
@@ -104,24 +103,6 @@ pub fn check_id(id: &str) -> Result<()> {
         return Err(Error::invalid(format!("the server itself uses /{id}; give the app another name")));
     }
     Ok(())
-}
-
-/// A file's text, the same however an editor saved it. A missing file is empty.
-pub(super) fn read_text(path: &Path) -> Result<String> {
-    read_text_within(path, FILE_BYTES)
-}
-
-pub(super) fn read_text_within(path: &Path, bytes: u64) -> Result<String> {
-    let refuse = |cause: &str| Error::invalid(format!("{}: {cause}", path.display()));
-    if fs::metadata(path).is_ok_and(|file| file.len() > bytes) {
-        return Err(refuse(&format!("it is over the limit of {} MB", bytes >> 20)));
-    }
-    match fs::read_to_string(path) {
-        Ok(text) if !text.contains('\0') => Ok(crate::saved_text::normalize(&text)),
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
-        Err(error) if error.kind() != ErrorKind::InvalidData => Err(refuse(&error.to_string())),
-        _ => Err(refuse("it is not UTF-8 text; save it as UTF-8")),
-    }
 }
 
 fn name_of(path: &Path) -> String {

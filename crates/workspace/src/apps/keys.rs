@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use url::Url;
 
 use super::folder::Folder;
-use crate::vault::{Author, Recipient, Vault, names_keys};
+use crate::vault::{Author, Recipient, Vault, placeholders};
 
 /// Absent for a command that runs with no database. A process then gets no secret, and a request no header with one.
 #[derive(Clone)]
@@ -40,7 +40,7 @@ impl Keys {
             let (vault, app, url, headers) = (vault.clone(), app.clone(), to.clone(), headers.clone());
             async move {
                 let Some(vault) = vault else {
-                    let plain = headers.iter().filter(|(_, value)| !names_keys(value));
+                    let plain = headers.iter().filter(|(_, value)| !placeholders::names_keys(value));
                     return plain.map(|(name, value)| Ok((name.try_into()?, value.parse()?))).collect();
                 };
                 vault.headers(&headers, Recipient { app: &app, url: &url, author: Author::Operator }).await
@@ -66,15 +66,10 @@ impl Keys {
     }
 }
 
-/// The `NAME` of each `${keys.NAME}`.
-pub(super) fn names_in(text: &str) -> impl Iterator<Item = String> {
-    text.split("${keys.").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0.into()))
-}
-
 /// `text` with its keys filled in from what was released.
 pub(super) fn fill(text: &str, released: &BTreeMap<String, SecretString>) -> Result<String> {
-    names_in(text).try_fold(text.to_owned(), |text, name| {
-        let value = released.get(&name).ok_or_else(|| Error::unavailable(format!("it needs the key {name}")))?;
-        Ok(text.replace(&format!("${{keys.{name}}}"), value.expose_secret()))
+    placeholders::fill(text, |name| {
+        let value = released.get(name).ok_or_else(|| Error::unavailable(format!("it needs the key {name}")))?;
+        Ok(value.expose_secret())
     })
 }

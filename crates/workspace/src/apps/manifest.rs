@@ -3,11 +3,11 @@
 use std::{collections::BTreeMap, num::NonZeroU32, path::Path, time::Duration};
 
 use serde::Deserialize;
-use switchboard_engine::{Error, Result};
+use switchboard_engine::{Error, Result, web};
 use switchboard_store::Location;
 use url::Url;
 
-use crate::vault::names_keys;
+use crate::vault::placeholders::names_keys;
 
 /// What an app is called, and where its actions come from. docs/workspace.md explains each key.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -129,11 +129,10 @@ impl TryFrom<String> for HttpUrl {
     type Error = &'static str;
 
     fn try_from(url: String) -> Result<Self, Self::Error> {
-        match Url::parse(url.trim()) {
-            _ if names_keys(&url) => Err("a URL cannot hold a key; send it in `headers`"),
-            Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(Self(url)),
-            _ => Err("it must be a whole address, such as https://crm.example.com"),
+        if names_keys(&url) {
+            return Err("a URL cannot hold a key; send it in `headers`");
         }
+        web::url(&url).map(Self).ok_or("it must be a whole address, such as https://crm.example.com")
     }
 }
 

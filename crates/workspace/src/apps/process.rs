@@ -16,6 +16,7 @@ use switchboard_protocols::mcp::client::Launcher;
 use tokio::process::Command;
 
 use super::{folder::Folder, keys, source::Surroundings};
+use crate::vault::placeholders;
 
 /// All that a process inherits of the server's environment.
 const INHERITED: &str = "PATH HOME USER LANG LC_ALL TZ TMPDIR SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS \
@@ -38,7 +39,7 @@ pub(super) struct AppProcess {
 
 impl AppProcess {
     pub(super) fn new(folder: &Folder, around: &Arc<Surroundings>) -> Self {
-        let in_env = folder.manifest.env.values().flat_map(|value| keys::names_in(value));
+        let in_env = folder.manifest.env.values().flat_map(|value| placeholders::names_in(value)).map(String::from);
         let named = in_env.chain(folder.manifest.secrets.iter().cloned()).collect();
         Self { folder: folder.clone(), around: Arc::clone(around), named }
     }

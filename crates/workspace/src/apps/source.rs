@@ -14,14 +14,14 @@ use switchboard_protocols::{
 
 use super::{
     Adapter,
-    folder::{Folder, read_text_within},
+    folder::Folder,
     keys::Keys,
     manifest::{self, HttpUrl, Manifest},
     peers::{Peers, Pusher},
     process::AppProcess,
     sql::Analyst,
 };
-use crate::Settings;
+use crate::{Settings, saved_text};
 
 /// Bytes in an API's description.
 const DESCRIPTION_BYTES: u64 = 32 << 20;
@@ -188,7 +188,7 @@ async fn read_api(folder: &Folder, around: &Surroundings) -> Result<(Description
         Some(url) => Description::fetch(&around.keys.endpoint(http()?, folder, url)).await,
         None => {
             let path = folder.path.join(place);
-            let read = move || match read_text_within(&path, DESCRIPTION_BYTES)? {
+            let read = move || match saved_text::read_within(&path, DESCRIPTION_BYTES)? {
                 text if text.is_empty() => Err(Error::not_found(format!("{} is missing or empty", path.display()))),
                 text => Description::parse(&text),
             };

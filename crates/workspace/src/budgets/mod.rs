@@ -9,15 +9,12 @@ use std::{
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use switchboard_engine::{Action, Context, Error, ModelSource, NoInput, Paging, Person, Result, Role};
+use switchboard_engine::{Action, Context, Error, ModelSource, NoInput, Paging, Person, Result, Role, first_id_at};
 use switchboard_model::Model;
 use switchboard_store::{Schema, Store, Tx, sql};
 use tokio::sync::Mutex;
 
-use crate::{
-    people::OPERATOR,
-    runs::{DAY, first_id_at},
-};
+use crate::{people::OPERATOR, runs::DAY};
 
 pub(crate) const SCHEMA: Schema = Schema { name: "budgets", migrations: &[include_str!("001.sql")] };
 

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use switchboard_engine::{Action, Context, NoInput, Rating, Result, Status, scrub, text};
+use switchboard_engine::{Action, Context, NoInput, Rating, Result, Status, first_id_at, scrub, text};
 use switchboard_store::{Json, Store, sql};
 
 use super::{
@@ -13,6 +13,7 @@ use super::{
     scores::{self, Score},
     settings::DreamSettings,
 };
+use crate::runs::DAY;
 
 /// The newest runs that are looked at.
 const SCANNED: usize = 500;
@@ -124,8 +125,7 @@ async fn list(cx: Context, _: NoInput) -> Result<Found> {
 }
 
 pub(super) async fn find(store: &Store, person: &str, settings: &DreamSettings) -> Result<Found> {
-    // An id begins with its time.
-    let first = format!("{:012x}", jiff::Timestamp::now().as_millisecond() - i64::from(settings.days) * 86_400_000);
+    let first = first_id_at(jiff::Timestamp::now().as_millisecond() - i64::from(settings.days) * DAY);
     let (mut runs, mut left_out) = (Run::since(store, person, &first, SCANNED as u32 + 1).await?, Vec::new());
     if runs.len() > SCANNED {
         runs.truncate(SCANNED);

@@ -2,7 +2,9 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use switchboard_engine::{Action, Context, Error, Feedback, Paging, Result, Thread, ThreadPage, search, text};
+use switchboard_engine::{
+    Action, Context, Error, Feedback, Paging, Result, Thread, ThreadPage, search, takes_part_in, text,
+};
 use switchboard_store::{Json, sql};
 
 pub(super) fn actions() -> [Action; 4] {
@@ -31,9 +33,11 @@ async fn search(cx: Context, Search { query, paging }: Search) -> Result<ThreadP
         return cx.engine().threads(reader, app, &paging).await;
     }
     let load = |ids| async move {
-        let query = "SELECT t.id, t.title, t.surface, t.updated_at FROM {list}($1) found CROSS JOIN threads t
-                     WHERE t.id = found.value AND t.app = $2
-                       AND (t.owner = $3 OR EXISTS (SELECT 1 FROM thread_guests WHERE thread_id = t.id AND person = $3))";
+        let query = concat!(
+            "SELECT t.id, t.title, t.surface, t.updated_at FROM {list}($1) found CROSS JOIN threads t
+             WHERE t.id = found.value AND t.app = $2 AND ",
+            takes_part_in!("t", "$3")
+        );
         Ok(sql!(query, ids, app, reader.id).all::<Thread>(store).await?)
     };
     let (threads, next_cursor) =

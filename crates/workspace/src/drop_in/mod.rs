@@ -3,12 +3,10 @@
 mod history;
 pub mod screen;
 mod tab_events;
-mod transcriber;
 
 use switchboard_engine::Action;
 use switchboard_store::Schema;
 pub use tab_events::{TabEvent, TabEvents};
-pub use transcriber::Transcriber;
 
 pub(crate) const SCHEMA: Schema = Schema { name: "drop-in", migrations: &[include_str!("001.sql")] };
 

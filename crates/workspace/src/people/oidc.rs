@@ -10,9 +10,9 @@ use reqwest::RequestBuilder;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use switchboard_engine::{Error, Person, Result, Role, text};
+use switchboard_engine::{Error, Person, Result, Role, text, web};
 use switchboard_store::{Tx, sql};
-use url::{Host, Url, form_urlencoded};
+use url::{Url, form_urlencoded};
 
 use super::{
     Session, SignIn, create,
@@ -75,12 +75,7 @@ impl Oidc {
     /// `None` unless `OIDC_ISSUER` is set. `http` must follow no redirects.
     pub fn from_settings(settings: &Settings, redirect_uri: String, http: reqwest::Client) -> Result<Option<Self>> {
         let Some(issuer) = settings.parse::<Url>("OIDC_ISSUER")? else { return Ok(None) };
-        let is_loopback = match issuer.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        };
-        if issuer.scheme() != "https" && !is_loopback {
+        if !web::is_confidential(&issuer) {
             return Err(Error::invalid("OIDC_ISSUER must be an https:// address"));
         }
         let client_id = settings.get("OIDC_CLIENT_ID");

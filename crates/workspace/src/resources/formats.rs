@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use reqwest::header::{HeaderName, HeaderValue};
 use serde::Deserialize;
-use switchboard_engine::{Error, Result, text};
+use switchboard_engine::{Error, Result, text, web};
 use url::Url;
 
 use super::{front_matter::Document, path::Kind};
-use crate::{jobs::JobFile, vault::names_keys};
+use crate::{jobs::JobFile, vault::placeholders::names_keys};
 
 /// The most that the Agent Skills format allows in a description.
 const SUMMARY_BYTES: usize = 1_024;
@@ -131,8 +131,7 @@ impl McpServerFile {
         if names_keys(&url) {
             return Err(refuse("\"url\"", "${keys.NAME} works in \"headers\", and not in \"url\""));
         }
-        let url = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| refuse("\"url\"", "\"url\" must start with https:// or http://"))?;
+        let url = web::url(&url).ok_or_else(|| refuse("\"url\"", "\"url\" must start with https:// or http://"))?;
         let headers: BTreeMap<String, String> =
             headers.iter().map(|(name, it)| (name.trim().into(), it.trim().into())).collect();
         for (name, value) in &headers {

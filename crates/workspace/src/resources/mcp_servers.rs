@@ -1,17 +1,12 @@
 //! The tools that `mcp-servers/NAME.json` adds. A server that is down or slow costs a turn only its own tools.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, LazyLock},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use reqwest::Client;
 use schemars::JsonSchema;
 use serde::Serialize;
 use switchboard_engine::{Action, Result, egress, scrub};
-use switchboard_protocols::{Endpoint, mcp::client::McpClient, same_origin_redirects};
+use switchboard_protocols::{Endpoint, mcp::client::McpClient, trusting_client};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -109,12 +104,9 @@ impl Connections {
     }
 
     fn client(&self, content: &str, app: &str, is_vouched: bool) -> Result<McpClient> {
-        static TRUSTING: LazyLock<Result<Client>> = LazyLock::new(|| {
-            Ok(Client::builder().redirect(same_origin_redirects()).connect_timeout(PATIENCE).build()?)
-        });
         let file = McpServerFile::parse(content)?;
         let (http, author) = match is_vouched {
-            true => (TRUSTING.clone()?, Author::Admin),
+            true => (trusting_client()?.clone(), Author::Admin),
             false => (egress::public_client(&file.url)?.clone(), Author::Other),
         };
         let endpoint = Endpoint::new(http, file.url.clone());

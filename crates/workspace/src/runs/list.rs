@@ -3,12 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use switchboard_engine::{
-    Context, Error, Paging, Result, Status,
+    Context, Error, Paging, Result, Status, first_id_at,
     search::{self, Facet, Search},
 };
 use switchboard_store::{Json, Name, ToValue, sql};
-
-use super::first_id_at;
 
 /// A run that nothing delegated to, with what its children cost.
 #[derive(Serialize, Deserialize, JsonSchema)]

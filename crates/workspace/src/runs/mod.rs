@@ -16,12 +16,6 @@ pub(crate) const SCHEMA: Schema = Schema { name: "runs", migrations: &[include_s
 /// In milliseconds.
 pub(crate) const DAY: i64 = 24 * 60 * 60 * 1000;
 
-/// A bound on the ids of runs that began at or after `time`. An id starts with its time, so the primary key finds a
-/// period, and no turn pays for another index.
-pub(crate) fn first_id_at(time: i64) -> String {
-    format!("{:012x}", time.clamp(0, (1 << 48) - 1))
-}
-
 pub(crate) fn actions() -> Vec<Action> {
     let control = [
         Action::transactional("stop-run", "Stops a run. A write in flight finishes first", stop_run),

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use switchboard_engine::{Context, Result};
+use switchboard_engine::{Context, Result, first_id_at};
 use switchboard_store::sql;
 
-use super::{DAY, first_id_at};
+use super::DAY;
 
 const HOUR: i64 = DAY / 24;
 /// Beyond this many runs, latency comes from an even sample of them.

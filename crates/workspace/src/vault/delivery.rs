@@ -7,9 +7,7 @@ use secrecy::{ExposeSecret, SecretString};
 use switchboard_engine::{Error, Result, scrub, text};
 use url::Url;
 
-use super::{Secrets, Vault, audit::Entry, names, secrets::Secret};
-
-const OPENING: &str = "${keys.";
+use super::{Secrets, Vault, audit::Entry, names, placeholders, secrets::Secret};
 
 /// Who wrote a text that names a key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,30 +31,19 @@ pub struct Recipient<'a> {
     pub author: Author,
 }
 
-/// Whether `text` holds `${keys.NAME}`.
-pub fn names_keys(text: &str) -> bool {
-    text.contains(OPENING)
-}
-
 impl Vault {
     /// `text` with each `${keys.NAME}` filled in. Call it for each request, and never inside a transaction.
     pub async fn resolve(&self, text: &str, to: Recipient<'_>) -> Result<SecretString> {
-        let mut pieces = text.split(OPENING);
-        let mut resolved = String::from(pieces.next().unwrap_or_default());
-        if resolved.len() == text.len() {
-            return Ok(resolved.into());
+        if !placeholders::names_keys(text) {
+            return Ok(text.into());
         }
         if to.author == Author::Other {
             return Err(Error::forbidden("${keys.NAME} works only in text that an admin wrote or approved"));
         }
-        let (secrets, mut read) = (self.current().await?, Vec::new());
-        for piece in pieces {
-            let (name, rest) =
-                piece.split_once('}').ok_or_else(|| Error::invalid("${keys.NAME} lacks its closing }"))?;
-            let value = secrets.for_app(name.trim(), to.app, to.author, |secret| secret.check_host(to.url))?;
-            resolved.extend([value, rest]);
-            read.push(name.trim());
-        }
+        let secrets = self.current().await?;
+        let value_of = |name: &str| secrets.for_app(name, to.app, to.author, |secret| secret.check_host(to.url));
+        let resolved = placeholders::fill(text, value_of)?;
+        let read: Vec<_> = placeholders::names_in(text).collect();
         self.audit_reads(&read, to.app, &format!("sent to {}", to.url.origin().ascii_serialization())).await?;
         Ok(resolved.into())
     }
@@ -97,7 +84,7 @@ impl Vault {
 
 impl Secrets {
     /// What [`Vault::release`] would give, with no audit: only for telling whether that has changed.
-    pub fn released_to<'a>(&'a self, app: &str, named: &'a [String]) -> Result<BTreeMap<&'a str, &'a str>> {
+    pub(crate) fn released_to<'a>(&'a self, app: &str, named: &'a [String]) -> Result<BTreeMap<&'a str, &'a str>> {
         let is_synced =
             |it: &Secret| it.synced_apps.iter().any(|it| it == app) && it.can_be_released_to(app, self.mode);
         let synced = self.saved.iter().filter(|(_, secret)| is_synced(secret));

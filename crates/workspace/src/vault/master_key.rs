@@ -1,8 +1,7 @@
 //! The key that seals every secret. It is never in the database.
 
 use std::{
-    fs::{self, File},
-    io::{ErrorKind, Write},
+    fs,
     path::{Path, PathBuf},
 };
 
@@ -15,12 +14,11 @@ use parking_lot::RwLock;
 use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
-use switchboard_engine::{Action, Context, Error, NoInput, Result, Role, scrub};
+use switchboard_engine::{Action, Context, Error, NoInput, Result, Role, scrub, secret::random};
 use switchboard_store::{Store, sql};
-use tempfile::NamedTempFile;
 
 use super::{Vault, audit::Entry};
-use crate::Settings;
+use crate::{Settings, private_file};
 
 const CURRENT: &str = "SECRETS_ENCRYPTION_KEY";
 const PREVIOUS: &str = "SECRETS_ENCRYPTION_KEY_PREVIOUS";
@@ -114,11 +112,7 @@ async fn read_or_make(file: &Path, store: &Store, has_previous: bool, saves: boo
         if !saves {
             return Ok(vec![Key::random()?]);
         }
-        // Of two processes that start together, the first one's key stands.
-        match write_beside(file, [&Key::random()?])?.persist_noclobber(file) {
-            Err(lost) if lost.error.kind() != ErrorKind::AlreadyExists => return Err(lost.error.into()),
-            _ => sync_folder(file)?,
-        }
+        private_file::create(file, Key::random()?.digits.expose_secret())?;
         if store.is_shared() {
             tracing::warn!(
                 "made a master key in {source}; before you add a node, give every node this one as {CURRENT}"
@@ -129,31 +123,8 @@ async fn read_or_make(file: &Path, store: &Store, has_previous: bool, saves: boo
     text.trim_start_matches('\u{feff}').trim().split('\n').map(|line| Key::parse(line.trim(), &source)).collect()
 }
 
-/// A temporary file is readable by its owner alone.
-fn write_beside<'a>(file: &Path, keys: impl IntoIterator<Item = &'a Key>) -> Result<NamedTempFile> {
-    let mut written = NamedTempFile::new_in(folder_of(file))?;
-    keys.into_iter().try_for_each(|key| writeln!(written, "{}", key.digits.expose_secret()))?;
-    written.as_file().sync_all()?;
-    Ok(written)
-}
-
 fn replace<'a>(file: &Path, keys: impl IntoIterator<Item = &'a Key>) -> Result<()> {
-    write_beside(file, keys)?.persist(file)?;
-    sync_folder(file)
-}
-
-fn sync_folder(file: &Path) -> Result<()> {
-    Ok(File::open(folder_of(file))?.sync_all()?)
-}
-
-fn folder_of(file: &Path) -> &Path {
-    file.parent().expect("the file is in the data folder")
-}
-
-fn random<const BYTES: usize>() -> [u8; BYTES] {
-    let mut bytes = [0; BYTES];
-    getrandom::fill(&mut bytes).expect("the system has randomness");
-    bytes
+    private_file::replace(file, keys.into_iter().map(|key| key.digits.expose_secret()))
 }
 
 impl Vault {

@@ -15,12 +15,13 @@ mod hosts;
 mod manage;
 mod master_key;
 mod names;
+pub(crate) mod placeholders;
 mod requests;
 mod secrets;
 
 use std::{sync::Arc, time::Duration};
 
-pub use delivery::{Author, Recipient, names_keys};
+pub use delivery::{Author, Recipient};
 use master_key::Keyring;
 pub use master_key::master_key_source;
 pub(crate) use names::is_servers_own;

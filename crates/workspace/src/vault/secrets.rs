@@ -129,13 +129,13 @@ impl Secrets {
     }
 
     /// Whether the vault holds a value of this name.
-    pub fn is_saved(&self, name: &str) -> bool {
+    pub(crate) fn is_saved(&self, name: &str) -> bool {
         self.saved.contains_key(name)
     }
 
     /// Refuses to send the setting `key` to `url`, which one of `url_settings` may have given, if the key is limited to
     /// other hosts. A key from the environment never goes to an address from the vault.
-    pub fn check_destination(&self, key: &str, url_settings: &[&str], url: &Url) -> Result<()> {
+    pub(crate) fn check_destination(&self, key: &str, url_settings: &[&str], url: &Url) -> Result<()> {
         if !self.is_from_environment(key) {
             return self.saved.get(key).map_or(Ok(()), |secret| secret.check_host(url));
         }

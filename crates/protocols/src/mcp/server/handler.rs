@@ -112,10 +112,8 @@ fn refuse_cursor(page: Page) -> Answer<()> {
 }
 
 fn as_rpc_error(error: Error) -> ErrorData {
-    match error.kind() {
-        ErrorKind::Unavailable | ErrorKind::Failed | ErrorKind::Unknown => {
-            ErrorData::internal_error(error.to_string(), None)
-        }
-        _ => ErrorData::invalid_params(error.to_string(), None),
+    match error.is_the_callers() {
+        true => ErrorData::invalid_params(error.to_string(), None),
+        false => ErrorData::internal_error(error.to_string(), None),
     }
 }

@@ -9,7 +9,7 @@ use std::net::SocketAddr;
 
 use origins::AllowedOrigins;
 use switchboard_engine::Result;
-use switchboard_workspace::{Settings, drop_in::Transcriber};
+use switchboard_workspace::{Settings, Transcriber};
 pub(super) use tab::BrowserTab;
 use terminal::Terminal;
 

@@ -8,9 +8,8 @@ use axum::{
     middleware::{self, Next},
     response::{IntoResponse, Response},
 };
-use switchboard_engine::{Error, Result};
+use switchboard_engine::{Error, Result, web};
 use switchboard_workspace::Settings;
-use url::Url;
 
 use crate::http::Routes;
 
@@ -19,16 +18,13 @@ pub(in crate::http) struct AllowedOrigins(Arc<[String]>);
 
 impl AllowedOrigins {
     pub(super) fn new(settings: &Settings) -> Result<Self> {
-        let parse = |text: &str| match Url::parse(text) {
-            Ok(url) if matches!(url.scheme(), "http" | "https") && url.path() == "/" && !text.contains('*') => {
-                Ok(url.origin().ascii_serialization())
-            }
+        let parse = |text: &str| match web::url(text) {
+            Some(url) if url.path() == "/" && !text.contains('*') => Ok(url.origin().ascii_serialization()),
             _ => Err(Error::invalid(format!(
                 "ALLOWED_ORIGINS cannot hold {text:?}; list whole origins, such as https://app.example.com"
             ))),
         };
-        let listed = settings.get("ALLOWED_ORIGINS").unwrap_or_default().split([',', ' ']);
-        listed.filter(|text| !text.is_empty()).map(parse).collect::<Result<_>>().map(Self)
+        settings.list("ALLOWED_ORIGINS").map(parse).collect::<Result<_>>().map(Self)
     }
 
     pub(in crate::http) fn lists(&self, origin: &str) -> bool {

@@ -2,7 +2,7 @@
 //! who sits at this computer, under `serve --dev`.
 
 use std::{
-    net::{IpAddr, SocketAddr},
+    net::SocketAddr,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -18,7 +18,7 @@ use futures::{SinkExt, StreamExt};
 use pty_process::{Command, Pty, Size};
 use serde::Deserialize;
 use serde_json::json;
-use switchboard_engine::{AuditEntry, Error, Result};
+use switchboard_engine::{AuditEntry, Error, Result, web};
 use switchboard_workspace::{Settings, people::tokens::TokenKind};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -70,10 +70,7 @@ impl Terminal {
             return Err(Error::forbidden("the terminal is for an admin who is signed in"));
         }
         let host = text(headers, header::HOST).and_then(|host| host.parse::<Authority>().ok());
-        let is_local = host.is_some_and(|host| {
-            let name = host.host().trim_matches(['[', ']']);
-            name == "localhost" || name.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
-        });
+        let is_local = host.is_some_and(|host| web::is_loopback(host.host()));
         is_local.then_some(()).ok_or_else(|| Error::forbidden("the terminal opens only at localhost"))
     }
 }

@@ -3,7 +3,7 @@
 use axum::{
     Json,
     extract::{DefaultBodyLimit, rejection::BytesRejection},
-    http::{StatusCode, header},
+    http::header,
     response::IntoResponse,
     routing::{get, post},
 };
@@ -21,7 +21,7 @@ use switchboard_engine::{
 use crate::http::{
     HttpResult, Routes, State,
     caller::Caller,
-    extract::{Id, Query},
+    extract::{Id, Query, within},
 };
 
 /// What OpenAI's transcription takes.
@@ -32,13 +32,6 @@ pub(super) fn routes() -> Routes {
         .route("/agent-chat/attachments", post(upload).layer(DefaultBodyLimit::max(ATTACHMENT_BYTES)))
         .route("/agent-chat/attachments/{id}", get(download))
         .route("/transcribe-voice", post(transcribe).layer(DefaultBodyLimit::max(RECORDING_BYTES)))
-}
-
-fn within(limit: usize, body: Result<Bytes, BytesRejection>) -> Result<Bytes> {
-    body.map_err(|rejection| match rejection.status() {
-        StatusCode::PAYLOAD_TOO_LARGE => Error::too_large(format!("the file is over the limit of {} MB", limit >> 20)),
-        _ => Error::invalid(rejection.body_text()),
-    })
 }
 
 #[derive(Deserialize)]
@@ -52,7 +45,7 @@ async fn upload(
     Query(Named { name }): Query<Named>,
     body: Result<Bytes, BytesRejection>,
 ) -> HttpResult<Json<Attachment>> {
-    let content = within(ATTACHMENT_BYTES, body)?;
+    let content = within("file", ATTACHMENT_BYTES, body)?;
     let mut tx = server.engine.store().begin().await?;
     let attachment = blobs::upload(&mut tx, &caller.person, &name, content).await?;
     tx.commit().await?;
@@ -74,5 +67,5 @@ async fn transcribe(server: State, _: Caller, body: Result<Bytes, BytesRejection
     let transcriber = server.drop_in.transcriber.as_ref();
     let transcriber =
         transcriber.ok_or_else(|| Error::not_found("transcription is off; set TRANSCRIPTION_BASE_URL"))?;
-    Ok(Json(json!({"text": transcriber.transcribe(within(RECORDING_BYTES, body)?).await?})))
+    Ok(Json(json!({"text": transcriber.transcribe(within("file", RECORDING_BYTES, body)?).await?})))
 }

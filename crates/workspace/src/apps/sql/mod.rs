@@ -20,6 +20,7 @@ use super::{
     manifest::SqlUrl,
     source::Equipment,
 };
+use crate::vault::placeholders;
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(30);
 /// Queries that one app runs at once.
@@ -108,7 +109,7 @@ impl Analyst {
 
     async fn database(&self) -> Result<Arc<Database>> {
         let Access { folder, url, keys, time_limit, opened } = &*self.0;
-        let named: Vec<_> = keys::names_in(url).collect();
+        let named: Vec<_> = placeholders::names_in(url).map(String::from).collect();
         let version = if named.is_empty() { 0 } else { keys.version(&folder.id, &named).await? };
         let mut opened = opened.lock().await;
         if let Some((_, database)) = opened.as_ref().filter(|(its, _)| *its == version) {

@@ -19,7 +19,7 @@ use super::{
     table::{self, CELL_BYTES, Table},
     too_slow,
 };
-use crate::apps::folder::read_text;
+use crate::saved_text;
 
 /// Bytes in one stored row, or in one value that a query computes.
 const VALUE_BYTES: i32 = 32 << 20;
@@ -100,7 +100,7 @@ impl Source {
             return Err(unusable("there is no such file"));
         }
         let is_script = self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql"));
-        let script = is_script.then(|| read_text(&self.path)).transpose()?;
+        let script = is_script.then(|| saved_text::read(&self.path)).transpose()?;
         match self.connect(script.as_deref(), time_limit) {
             Ok((_, true)) => Err(Error::forbidden(OWN_DATABASE)),
             Ok((connection, false)) => Ok(connection),

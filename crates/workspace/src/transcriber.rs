@@ -8,7 +8,7 @@ use reqwest::{
     multipart::{Form, Part},
 };
 use serde_json::Value;
-use switchboard_engine::{Error, Result, text};
+use switchboard_engine::{Error, Result, text, web};
 
 use crate::Settings;
 
@@ -26,8 +26,8 @@ impl Transcriber {
     /// `None` unless `TRANSCRIPTION_BASE_URL` is set. A model provider's key is never borrowed for it.
     pub fn new(settings: &Settings, http: &reqwest::Client) -> Result<Option<Self>> {
         let Some(base) = settings.get("TRANSCRIPTION_BASE_URL") else { return Ok(None) };
-        let url = Url::parse(&format!("{}/audio/transcriptions", base.trim_end_matches('/')));
-        let url = url.ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
+        let url = web::url(&format!("{}/audio/transcriptions", base.trim_end_matches('/')));
+        let url = url.ok_or_else(|| {
             Error::invalid("TRANSCRIPTION_BASE_URL must be a whole address, such as https://api.openai.com/v1")
         })?;
         let key = settings.get("TRANSCRIPTION_API_KEY").map(Into::into);
