@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use switchboard_engine::{Error, Result};
+use switchboard_engine::{Error, Result, web};
 use switchboard_workspace::vault::{Secrets, Vault};
 use tokio::time::Instant;
 
@@ -34,10 +34,9 @@ impl Values {
     /// The base of an API's URLs, with no slash at its end.
     pub(crate) fn url(&self, name: &str, default: &str) -> Result<String> {
         let base = self.0.get(name).map_or(default, String::as_str).trim_end_matches('/');
-        match url::Url::parse(base) {
-            Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(base.into()),
-            _ => Err(Error::invalid(format!("{name} must be a URL that starts with https:// or http://"))),
-        }
+        web::url(base)
+            .map(|_| base.into())
+            .ok_or_else(|| Error::invalid(format!("{name} must be a URL that starts with https:// or http://")))
     }
 }
 

@@ -55,7 +55,7 @@ mod visibility;
 pub mod web;
 mod worker;
 
-pub use action::{Action, Context, NoInput, TxGuard, input_from_pairs};
+pub use action::{Action, Context, NoInput, TxGuard, input_from_pairs, parse_input};
 pub use app::{App, Readiness};
 pub use briefing::{Assignment, Briefer, Briefing};
 pub use duty::{Busy, Duty, OnDuty};

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use switchboard_store::{Json, Name, Store, Tx, sql};
+use switchboard_store::{Json, Name, Store, Target, Tx, sql};
 
 use crate::{
     Audience, Context, Engine, Error, Person, Preview, Result, action::Origin, fold::journal::Entry, queue, queue::Run,
@@ -84,6 +84,13 @@ pub enum Answer {
     Expired,
 }
 
+impl Question {
+    /// Its sort.
+    pub fn kind(&self) -> QuestionKind {
+        if self.doubt.is_some() { QuestionKind::Outcome } else { QuestionKind::Approval }
+    }
+}
+
 impl Answer {
     pub(crate) fn is_refusal(self) -> bool {
         matches!(self, Self::Rejected | Self::Skip | Self::Expired)
@@ -146,9 +153,15 @@ macro_rules! asked_where {
 
 impl Asked {
     /// The questions that a thread is held up by, in the order they were asked.
-    pub(crate) async fn open_in(tx: &mut Tx, thread_id: &str) -> Result<Vec<Self>> {
+    pub(crate) async fn open_in(from: impl Into<Target<'_>>, thread_id: &str) -> Result<Vec<Self>> {
         let query = asked_where!("thread_id = $1 AND answer IS NULL AND expires_at > {now} ORDER BY seq");
-        Ok(sql!(query, thread_id).all(tx).await?)
+        Ok(sql!(query, thread_id).all(from).await?)
+    }
+
+    /// The first of `open` that this message from this person answers, and how.
+    pub(crate) fn answered_by<'a>(open: &'a [Self], person: &Person, message: &str) -> Option<(&'a Self, Answer)> {
+        let mut theirs = open.iter().filter(|question| question.may_be_answered_by(person));
+        theirs.find_map(|question| Some((question, question.kind.read_answer(message)?)))
     }
 
     pub(crate) fn waits_for(&self, person: &Person) -> bool {
@@ -156,7 +169,7 @@ impl Asked {
     }
 
     /// An admin can also say what became of a call, since they may be the one who can look.
-    pub(crate) fn may_be_answered_by(&self, person: &Person) -> bool {
+    fn may_be_answered_by(&self, person: &Person) -> bool {
         let is_excluded = self.needs_another && self.requester == person.id;
         self.waits_for(person)
             || person.is_admin()
@@ -203,6 +216,11 @@ impl Asked {
 }
 
 impl Engine {
+    /// Whether this message would answer a question that is open in the thread, and is this person's to answer.
+    pub async fn would_answer(&self, thread_id: &str, person: &Person, message: &str) -> Result<bool> {
+        Ok(Asked::answered_by(&Asked::open_in(self.store(), thread_id).await?, person, message).is_some())
+    }
+
     /// Answers the question with this id, or the one about the call with this id. Its run goes on after the commit.
     pub async fn answer(&self, tx: &mut Tx, person: &Person, id: &str, answer: Answer) -> Result<()> {
         let query = asked_where!("(id = $1 OR subject = $1) AND kind = $2 ORDER BY created_at DESC LIMIT 1");
@@ -239,13 +257,13 @@ pub(crate) struct Row<'a> {
 impl<'a> Row<'a> {
     pub(crate) fn waiting(question: &'a Question) -> Self {
         let Question { id, app, tool, decider, expires_at, .. } = question;
-        let (kind, subject, input) = match &question.doubt {
-            Some((earlier, input)) => (QuestionKind::Outcome, earlier, input),
-            None => (QuestionKind::Approval, &question.call, &question.input),
+        let (subject, input) = match &question.doubt {
+            Some((earlier, input)) => (earlier, input),
+            None => (&question.call, &question.input),
         };
         Self {
             id: id.clone(),
-            kind,
+            kind: question.kind(),
             decider: *decider,
             subject,
             app,

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use switchboard_model::{Block, Call, Message, ModelError, Part, Request, Stop};
-use switchboard_store::{Json, sql};
+use switchboard_store::sql;
 
 use crate::{
     Action, App, Audience, Result, Setback, Shift,
@@ -14,7 +14,7 @@ use crate::{
         history::History,
         journal::{Entry, Journal},
     },
-    ledger::{self, Event, Record, blobs},
+    ledger::{self, Event, blobs},
     limits, prompt, text, tool_search,
 };
 
@@ -102,14 +102,7 @@ impl Shift {
     /// The instructions, and the conversation up to the turn's own message.
     async fn opening(&self, run_id: &str, agent: &App, window: u64) -> Result<(String, Vec<Message>)> {
         let store = self.engine.store();
-        let query = "SELECT e.root_id, e.seq, e.at, e.body
-                     FROM runs own JOIN runs r ON r.thread_id = own.thread_id JOIN events e ON e.root_id = r.id
-                     WHERE own.id = $1 AND r.position BETWEEN own.position - $2 AND own.position AND e.child_id IS NULL
-                       AND r.audience IN ('shared', own.audience) AND (r.id <> own.id OR e.seq = 1)
-                     ORDER BY r.position, e.seq";
-        let rows = sql!(query, run_id, EARLIER_TURNS).all(store).await?;
-        let records: Vec<_> =
-            rows.into_iter().map(|(run_id, seq, at, Json(event))| Record { run_id, seq, at, event }).collect();
+        let records = ledger::read_up_to(store, run_id, EARLIER_TURNS).await?;
         let mut files = HashMap::new();
         for record in &records {
             let Event::Input(input) = &record.event else { continue };

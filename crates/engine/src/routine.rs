@@ -62,7 +62,7 @@ pub struct Shift {
 
 impl Shift {
     /// The tokens that the run has used, in and out.
-    pub fn tokens_used(&self) -> u64 {
+    pub(crate) fn tokens_used(&self) -> u64 {
         self.earlier_tokens + self.usage.input + self.usage.output
     }
 
@@ -73,7 +73,7 @@ impl Shift {
     }
 
     /// About how many tokens a request holds.
-    pub fn estimate(request: Request<'_>) -> u64 {
+    pub(crate) fn estimate(request: Request<'_>) -> u64 {
         let json = serde_json::to_vec(&(request.system, request.tools, request.messages));
         tokens_in(json.expect("a request is JSON").len())
     }

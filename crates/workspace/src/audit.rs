@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use switchboard_engine::{Action, AuditEntry, Context, Paging, Result, Role};
 use switchboard_store::sql;
 
-use crate::search;
+use crate::like;
 
 /// Lines in one piece of an export.
 const EXPORTED_AT_ONCE: u32 = 5_000;
@@ -83,7 +83,7 @@ async fn read(cx: &Context, filters: &Filters, rows: u32) -> Result<Vec<Entry>> 
           ORDER BY id DESC LIMIT $8",
         filters.paging.before()?.0,
         filters.since.unwrap_or(0),
-        search::pattern(filters.action.as_deref()),
+        like::pattern(filters.action.as_deref()),
         filters.person.as_ref().map(|email| email.trim().to_lowercase()),
         filters.surface,
         filters.app,

@@ -4,14 +4,14 @@ use base64::prelude::*;
 use bytes::Bytes;
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
-use switchboard_engine::{Error, Result, text};
+use switchboard_engine::{Error, Result, secret::hmac_sha256, text};
 
 use super::{
     WEBHOOK_SECRET,
     compose::Composed,
     mail::{self, Mail},
 };
-use crate::platform::{Attempt, Failure, File, Source, Webhook, hmac_sha256, http};
+use crate::platform::{Attempt, Failure, File, Source, Webhook, http};
 
 /// Bytes in a whole mail.
 const RAW_BYTES: usize = 40 << 20;

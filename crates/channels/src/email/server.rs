@@ -38,7 +38,6 @@ impl Server {
         };
         let url = Url::parse(text).map_err(|_| invalid())?;
         let host = url.host_str().ok_or_else(invalid)?.trim_matches(['[', ']']).to_owned();
-
         let (security, port) = match (url.scheme().strip_prefix(scheme), url.query()) {
             (Some("s"), None) => (Security::Tls, ports.1),
             (Some(""), None) if web::is_loopback(&host) => (Security::None, ports.0),

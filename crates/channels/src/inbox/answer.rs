@@ -33,15 +33,6 @@ impl Reading<'_> {
         Ok(asked.await?.and_then(|(id, kind)| Some((id, kind.read_answer(&message.text)?))))
     }
 
-    /// Whether a message would answer a question that is open in the thread, and is this person's to answer.
-    pub(super) async fn answers_in_thread(&self, thread_id: &str, person: &Person, message: &Message) -> Result<bool> {
-        let query = "SELECT kind FROM questions WHERE thread_id = $1 AND answer IS NULL AND expires_at > {now}
-                     AND (decider = 'requester' AND requester = $2 OR $3 AND (decider = 'admin' OR kind = 'outcome'))";
-        let open: Vec<QuestionKind> =
-            sql!(query, thread_id, person.id, person.is_admin()).all(self.channels.store()).await?;
-        Ok(open.iter().any(|kind| kind.read_answer(&message.text).is_some()))
-    }
-
     pub(super) async fn answer(&self, incoming: &Incoming, person: &Person, id: &str, answer: Answer) -> Result<()> {
         let Some(mut tx) = self.close().await? else { return Ok(()) };
         self.channels.0.engine.answer(&mut tx, person, id, answer).await?;

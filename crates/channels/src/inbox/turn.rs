@@ -19,8 +19,8 @@ impl Reading<'_> {
             return self.answer(incoming, person, &question, answer).await;
         }
         let thread_id = thread_id(incoming, person);
-        let is_answer =
-            Message::is_answer(&message.text) && self.answers_in_thread(&thread_id, person, message).await?;
+        let is_answer = Message::is_answer(&message.text)
+            && self.channels.0.engine.would_answer(&thread_id, person, &message.text).await?;
         if message.is_overheard && !is_answer {
             return self.ignore().await;
         }

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 pub(crate) use courier::Courier;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use switchboard_engine::{Duty, Letter, Mailbox, Question, QuestionKind, Result, new_id, text};
+use switchboard_engine::{Duty, Letter, Mailbox, Question, Result, new_id, text};
 use switchboard_store::{Json, Name, Tx, sql};
 
 use crate::{
@@ -140,7 +140,6 @@ impl Outbox {
 
     async fn insert(&self, tx: &mut Tx, address: &Address, part: Part<'_>) -> Result<String> {
         let mark = new_id();
-        let kind = |it: &Question| if it.doubt.is_some() { QuestionKind::Outcome } else { QuestionKind::Approval };
         sql!(
             "INSERT INTO outbox (mark, platform, lane, target, run_id, is_draft, question_id, question_kind, body,
                                  queued_at, due_at)
@@ -152,7 +151,7 @@ impl Outbox {
             part.run_id,
             part.is_draft,
             part.question.map(|question| &question.id),
-            part.question.map(kind).map(Name),
+            part.question.map(Question::kind).map(Name),
             part.body.replace('\0', "\u{fffd}"),
             part.delay_seconds as i64 * 1_000
         )

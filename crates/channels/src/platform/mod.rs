@@ -16,8 +16,8 @@ pub(crate) use message::{
 use schemars::JsonSchema;
 use serde::Serialize;
 use switchboard_engine::{Error, Result};
+pub(crate) use webhook::Received;
 pub use webhook::Webhook;
-pub(crate) use webhook::{Received, hmac_sha256};
 
 use crate::{connections::Values, email, inbox::Intake, slack, telegram, whatsapp};
 

@@ -1,12 +1,9 @@
 //! A request from a platform, and the checks that platforms share.
 
 use bytes::Bytes;
-use hmac::{Hmac, KeyInit, Mac};
 use reqwest::header::HeaderMap;
 use serde::de::DeserializeOwned;
-use sha2::Sha256;
-use subtle::ConstantTimeEq;
-use switchboard_engine::{Error, Result};
+use switchboard_engine::{Error, Result, secret};
 
 use super::Event;
 
@@ -52,7 +49,7 @@ impl Webhook {
         expected: &str,
         secret_name: &str,
     ) -> Result<()> {
-        if offered.into_iter().any(|proof| proof.as_bytes().ct_eq(expected.as_bytes()).into()) {
+        if offered.into_iter().any(|proof| secret::matches(proof, expected)) {
             return Ok(());
         }
         Err(Error::unauthenticated(format!("the signature or secret is wrong; check {secret_name}")))
@@ -66,10 +63,4 @@ impl Webhook {
     pub(crate) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
         serde_json::from_slice(json).map_err(|error| Error::invalid(format!("the body is not valid JSON: {error}")))
     }
-}
-
-pub(crate) fn hmac_sha256(key: &[u8], pieces: &[&[u8]]) -> [u8; 32] {
-    let mut mac = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any length");
-    pieces.iter().for_each(|piece| mac.update(piece));
-    mac.finalize().into_bytes().into()
 }

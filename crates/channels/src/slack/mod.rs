@@ -17,7 +17,7 @@ use events::{Allowed, Heard, What};
 pub(crate) use manifest::manifest;
 use posts::Target;
 use serde_json::{Value, json};
-use switchboard_engine::{Audience, Error, Result, text};
+use switchboard_engine::{Audience, Error, Result, secret::hmac_sha256, text};
 use users::Users;
 
 use crate::{
@@ -25,7 +25,7 @@ use crate::{
     inbox::Intake,
     platform::{
         Address, Attempt, Connected, Content, Failure, Field, File, Found, Incoming, Kind, Meaning, Message, Outgoing,
-        Platform, Received, Source, Webhook, hmac_sha256,
+        Platform, Received, Source, Webhook,
     },
 };
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use futures::{SinkExt, StreamExt};
 use reqwest::{StatusCode, Upgraded};
 use serde_json::{Value, json};
+use switchboard_engine::web;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_tungstenite::{
     WebSocketStream,
@@ -26,7 +27,7 @@ const SILENCE: Duration = Duration::from_secs(60);
 /// Listens until a connection fails. `api` has the app-level token.
 pub(super) async fn listen(api: &Api, allowed: &Allowed, intake: &Intake) -> Attempt<()> {
     // A WebSocket begins as HTTP/1.1, which the shared client would not offer alone.
-    let http = reqwest::Client::builder().http1_only().build()?;
+    let http = web::client().http1_only().build()?;
     loop {
         let (mut socket, next_allowed) = (open(api, &http).await?, Instant::now() + Duration::from_secs(1));
         while let Some(envelope) = next_envelope(&mut socket).await? {

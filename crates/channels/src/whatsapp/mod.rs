@@ -10,14 +10,14 @@ use bytes::Bytes;
 use events::{Heard, Target};
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
-use switchboard_engine::{Error, Result, text};
+use switchboard_engine::{Error, Result, secret::hmac_sha256, text};
 
 use crate::{
     connections::Values,
     markdown::{self, Dialect, Mark},
     platform::{
         Address, Attempt, Connected, Failure, Field, Kind, Meaning, Outgoing, Platform, Receipt, Received, Webhook,
-        hmac_sha256, http,
+        http,
     },
 };
 

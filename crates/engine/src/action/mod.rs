@@ -9,7 +9,7 @@ pub use context::{Context, TxGuard};
 pub(crate) use context::{Origin, TxSlot};
 use futures::{FutureExt, future::BoxFuture};
 use schema::Schema;
-pub use schema::input_from_pairs;
+pub use schema::{input_from_pairs, parse_input};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -241,9 +241,9 @@ impl Action {
             "to be reviewed, {} must be transactional, not sensitive, and have no other approval",
             self.name()
         );
-        let reviewer: Reviewer = Arc::new(move |cx, tx, input| match serde_path_to_error::deserialize(input) {
+        let reviewer: Reviewer = Arc::new(move |cx, tx, input| match parse_input(input) {
             Ok(input) => review(cx, tx, input),
-            Err(error) => std::future::ready(Err(Error::invalid(format!("invalid input: {error}")))).boxed(),
+            Err(error) => std::future::ready(Err(error)).boxed(),
         });
         self.with(|action| action.reviewer = Some(reviewer))
     }
@@ -410,8 +410,8 @@ where
     F: Future<Output = Result<O>> + Send + 'static,
     O: 'static,
 {
-    Arc::new(move |cx, input| match serde_path_to_error::deserialize(input) {
+    Arc::new(move |cx, input| match parse_input(input) {
         Ok(input) => function(cx, input).map(move |output| finish(output?)).boxed(),
-        Err(error) => std::future::ready(Err(Error::invalid(format!("invalid input: {error}")))).boxed(),
+        Err(error) => std::future::ready(Err(error)).boxed(),
     })
 }

@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use jsonschema::Validator;
 use schemars::{JsonSchema, generate::SchemaSettings};
+use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 use crate::{Error, Result, limits, text};
@@ -77,6 +78,11 @@ fn derive<T: JsonSchema>(mut settings: SchemaSettings) -> Value {
     schema.remove("title");
     schema.remove("description");
     schema.into()
+}
+
+/// An input as its type. A refusal names the field.
+pub fn parse_input<'de, T: Deserialize<'de>>(input: impl Deserializer<'de>) -> Result<T> {
+    serde_path_to_error::deserialize(input).map_err(|error| Error::invalid(format!("invalid input: {error}")))
 }
 
 /// Makes an input from pairs of text, as a query string or a command line gives them. The schema says which are numbers,

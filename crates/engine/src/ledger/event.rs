@@ -180,6 +180,14 @@ pub struct Output {
     pub data: Option<Value>,
 }
 
+/// The `type` of a result that is drawn: a table, and a chart.
+pub const DATA_TYPES: [&str; 2] = ["data-table", "data-chart"];
+
+/// Whether a result is a table or a chart.
+pub fn is_data(result: &Value) -> bool {
+    result["type"].as_str().is_some_and(|kind| DATA_TYPES.contains(&kind))
+}
+
 impl Event {
     /// The tokens that it cost, if it took a model.
     pub fn usage(&self) -> Option<Usage> {
@@ -227,8 +235,7 @@ impl Response {
 impl Output {
     /// The table or chart that it is, or that came with it.
     pub fn displayable(&self) -> Option<&Value> {
-        let is_data = matches!(self.result["type"].as_str(), Some("data-table" | "data-chart"));
-        is_data.then_some(&self.result).or(self.data.as_ref())
+        is_data(&self.result).then_some(&self.result).or(self.data.as_ref())
     }
 
     /// `result` as a person gets it.

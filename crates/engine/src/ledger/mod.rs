@@ -7,7 +7,7 @@
 pub mod blobs;
 mod event;
 
-pub use event::{Attachment, Event, Input, Outcome, Output, Response};
+pub use event::{Attachment, DATA_TYPES, Event, Input, Outcome, Output, Response, is_data};
 use switchboard_store::{Json, Name, Query, Store, Tx, sql};
 
 use crate::{Result, limits, queue::Run, visibility::is_known_to};
@@ -109,6 +109,19 @@ pub(crate) async fn read_earlier_turns(store: &Store, run: &Run) -> Result<Vec<R
         " ORDER BY r.position, e.seq"
     );
     records(store, sql!(query, run.thread_id, run.position, Name(run.audience), run.requester)).await
+}
+
+/// For a replay: the same of the few `turns` before a run, and then that run's message.
+pub(crate) async fn read_up_to(store: &Store, run_id: &str, turns: i64) -> Result<Vec<Record>> {
+    let query = concat!(
+        "SELECT e.root_id, e.seq, e.at, e.body
+         FROM runs own JOIN runs r ON r.thread_id = own.thread_id JOIN events e ON e.root_id = r.id
+         WHERE own.id = $1 AND r.position BETWEEN own.position - $2 AND own.position AND e.child_id IS NULL
+           AND (r.id <> own.id OR e.seq = 1) AND ",
+        is_known_to!("r", "own.audience", "own.requester"),
+        " ORDER BY r.position, e.seq"
+    );
+    records(store, sql!(query, run_id, turns)).await
 }
 
 async fn records(store: &Store, query: Query<'_>) -> Result<Vec<Record>> {

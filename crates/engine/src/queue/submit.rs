@@ -11,7 +11,7 @@ use crate::{
     ledger::{self, Event, Input, blobs},
     limits, new_id, notice,
     question::Asked,
-    scrub, telemetry,
+    scrub, takes_part_in, telemetry,
 };
 
 /// A person's message to an agent.
@@ -170,7 +170,7 @@ impl Engine {
         let place = take_place(tx, &turn).await?;
         let mut questions = Vec::new();
         if place.unfinished > 0 && retry.is_none() {
-            questions = Asked::open_in(tx, &place.thread_id).await?;
+            questions = Asked::open_in(&mut *tx, &place.thread_id).await?;
             if turn.callers.is_none()
                 && let Some(answered) = self.answer_by_word(tx, &turn, &place, &questions).await?
             {
@@ -195,10 +195,7 @@ impl Engine {
         place: &Place,
         open: &[Asked],
     ) -> Result<Option<Submitted>> {
-        let mut theirs = open.iter().filter(|question| question.may_be_answered_by(turn.requester));
-        let Some((question, answer)) = theirs.find_map(|it| Some((it, it.kind.read_answer(turn.message)?))) else {
-            return Ok(None);
-        };
+        let Some((question, answer)) = Asked::answered_by(open, turn.requester, turn.message) else { return Ok(None) };
         question.close(self, tx, turn.requester, answer).await?;
         let query = "SELECT root_id, MAX(seq) FROM events WHERE root_id = (SELECT root_id FROM runs WHERE id = $1)
                      GROUP BY root_id";
@@ -274,14 +271,16 @@ struct Retry<'a> {
 async fn take_place(tx: &mut Tx, turn: &Turn<'_>) -> Result<Place> {
     let thread_id = turn.thread_id.map_or_else(new_id, Into::into);
     let taken = sql!(
-        "INSERT INTO threads (id, app, owner, title, surface, audience, updated_at) VALUES ($1, $2, $3, $4, $5, $6, {now})
-         ON CONFLICT (id) DO UPDATE SET
-             turns = threads.turns + 1,
-             updated_at = {now},
-             audience = CASE WHEN $6 = 'shared' THEN $6 ELSE threads.audience END
-         WHERE threads.app = $2 AND (threads.owner = $3 OR $6 = 'shared'
-                                     OR EXISTS (SELECT 1 FROM thread_guests WHERE thread_id = $1 AND person = $3))
-         RETURNING turns, audience, owner",
+        concat!(
+            "INSERT INTO threads (id, app, owner, title, surface, audience, updated_at)
+             VALUES ($1, $2, $3, $4, $5, $6, {now})
+             ON CONFLICT (id) DO UPDATE
+             SET turns = threads.turns + 1, updated_at = {now},
+                 audience = CASE WHEN $6 = 'shared' THEN $6 ELSE threads.audience END
+             WHERE threads.app = $2 AND ($6 = 'shared' OR ",
+            takes_part_in!("threads", "$3"),
+            ") RETURNING turns, audience, owner"
+        ),
         thread_id,
         turn.app,
         turn.requester.id,

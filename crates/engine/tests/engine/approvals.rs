@@ -4,7 +4,9 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use switchboard_engine::{Answer, App, Called, Decider, ErrorKind, Invocation, Limits};
+use switchboard_engine::{
+    Action, Answer, App, Approver, Called, Decider, ErrorKind, Invocation, Limits, NoInput, Preview, Review, Role,
+};
 use switchboard_testkit::{
     database::Database,
     model::{FakeModel, Reply},
@@ -12,7 +14,7 @@ use switchboard_testkit::{
 };
 
 use crate::{
-    rig::{Options, Rig, ada, admin, call, other_member, to},
+    rig::{Options, Rig, ada, admin, call, other_member, person, to},
     world::World,
 };
 
@@ -141,4 +143,23 @@ async fn a_predicate_that_changes_its_mind_still_leaves_a_question() {
     let model = FakeModel::script([call("send", "a")]).await;
     let rig = Rig::start(Database::sqlite(), model, Options { apps, ..Options::default() }).await;
     assert_eq!(rig.say("Go").await.until("approval_required").await["input"], to("a"));
+}
+
+#[tokio::test]
+async fn a_word_is_no_answer_from_an_admin_who_needs_another() {
+    let apps = |_: &World| {
+        let change = Action::transactional("change", "Changes a rule", async |_, _: NoInput| Ok(()));
+        let change = change.reviewed(|_, _, _: NoInput| {
+            let preview = Preview { title: "Change a rule".into(), before: None, after: None };
+            Box::pin(async { Ok(Review { preview, approver: Approver::AnotherAdmin }) })
+        });
+        vec![App::new("shop").with_action(change)]
+    };
+    let model = FakeModel::script([Reply::call("change", json!({}))]).await;
+    let rig = Rig::start(Database::sqlite(), model, Options { apps: Box::new(apps), ..Options::default() }).await;
+    rig.execute("UPDATE people SET role = 'admin' WHERE id = 'ada'").await;
+    rig.say("Go").await.until("approval_required").await;
+    for (who, expected) in [(person("ada", Role::Admin), false), (other_member(), false), (admin(), true)] {
+        assert_eq!(rig.engine.would_answer("t", &who, "Approve").await.unwrap(), expected, "{}", who.id);
+    }
 }

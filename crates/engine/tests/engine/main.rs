@@ -9,5 +9,6 @@ mod long_threads;
 mod model_failures;
 mod outcomes;
 mod processors;
+mod replay;
 mod rig;
 mod world;

@@ -11,7 +11,7 @@ use reqwest::{
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
-use switchboard_engine::{Errand, Error, ErrorKind, Progress, RemoteAgent, Result, text};
+use switchboard_engine::{Errand, Error, ErrorKind, Progress, RemoteAgent, Result, ledger::is_data, text};
 use tokio::time::Instant;
 
 use super::{
@@ -240,7 +240,5 @@ fn text_of(holder: &Value) -> String {
 }
 
 fn is_displayable(data: &Value) -> bool {
-    matches!(data["type"].as_str(), Some("data-table" | "data-chart"))
-        && data["rows"].is_array()
-        && data["columns"].is_array()
+    is_data(data) && data["rows"].is_array() && data["columns"].is_array()
 }

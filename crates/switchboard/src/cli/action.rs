@@ -73,7 +73,7 @@ impl CallAction {
                 None => (option, words.next().ok_or_else(|| Error::invalid(format!("--{option} needs a value")))?),
             };
             match field {
-                "dir" => self.target.dir = PathBuf::from(value),
+                "dir" => self.target.workspace.dir = PathBuf::from(value),
                 "app" => self.target.app = Some(value),
                 "as" => self.target.person = Some(value),
                 "idempotency-key" => self.idempotency_key = Some(value),

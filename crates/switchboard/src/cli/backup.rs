@@ -16,8 +16,9 @@ use switchboard_store::{
     backup::{self, Contents, Restoring},
     sql,
 };
-use switchboard_workspace::{Settings, jobs, vault::master_key_source};
+use switchboard_workspace::{jobs, vault::master_key_source};
 
+use super::Workspace;
 use crate::{Switchboard, server};
 
 const BUFFER_BYTES: usize = 1 << 18;
@@ -26,18 +27,16 @@ const BUFFER_BYTES: usize = 1 << 18;
 pub(super) struct Backup {
     /// The file to make. It must not exist
     file: PathBuf,
-    /// The workspace's folder
-    #[arg(long, default_value = ".", env = "SWITCHBOARD_DIR")]
-    dir: PathBuf,
+    #[command(flatten)]
+    workspace: Workspace,
 }
 
 #[derive(Args)]
 pub(super) struct Restore {
     /// A file that `backup` made
     file: PathBuf,
-    /// The workspace's folder
-    #[arg(long, default_value = ".", env = "SWITCHBOARD_DIR")]
-    dir: PathBuf,
+    #[command(flatten)]
+    workspace: Workspace,
     /// Let unfinished runs, messages and jobs go on. Only for a move: no server may have run since the backup began
     #[arg(long)]
     resume: bool,
@@ -46,7 +45,7 @@ pub(super) struct Restore {
 impl Backup {
     /// It migrates nothing, so a new release can back up before its first start.
     pub(super) async fn run(self) -> Result<ExitCode> {
-        let (settings, file) = (Settings::load(&self.dir)?, std::path::absolute(&self.file)?);
+        let (settings, file) = (self.workspace.settings()?, std::path::absolute(&self.file)?);
         if file.exists() {
             return Err(Error::conflict(format!("{} exists; choose another name", file.display())));
         }
@@ -71,7 +70,7 @@ impl Backup {
 
 impl Restore {
     pub(super) async fn run(self, program: Switchboard) -> Result<ExitCode> {
-        let (settings, schemas) = (Settings::load(&self.dir)?, server::schemas(&program.schemas));
+        let (settings, schemas) = (self.workspace.settings()?, server::schemas(&program.schemas));
         let file = BufReader::with_capacity(BUFFER_BYTES, File::open(&self.file).map_err(at(&self.file))?);
         let backup = backup::Backup::verify(file)?;
         // Before the database is opened, which would make a file.

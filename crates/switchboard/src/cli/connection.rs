@@ -5,12 +5,9 @@ use reqwest::{Method, RequestBuilder, Response};
 use serde_json::Value;
 use switchboard_engine::{Error, Node, Result};
 use switchboard_store::Store;
-use switchboard_workspace::{
-    Settings,
-    people::{
-        self,
-        tokens::{self, TokenKind},
-    },
+use switchboard_workspace::people::{
+    self,
+    tokens::{self, TokenKind},
 };
 use tracing::level_filters::LevelFilter;
 
@@ -34,7 +31,7 @@ impl Target {
         program: Switchboard,
         command: impl AsyncFnOnce(&Connection) -> Result<T>,
     ) -> Result<T> {
-        let settings = Settings::load(&self.dir)?;
+        let settings = self.workspace.settings()?;
         crate::monitoring::logs::start(&settings, LevelFilter::ERROR)?;
         let store = server::open_store(&settings, &program.schemas).await?;
         let mut tx = store.begin().await?;

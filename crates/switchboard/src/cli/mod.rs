@@ -16,6 +16,8 @@ use std::{path::PathBuf, process::ExitCode};
 
 use clap::{Args, Parser, Subcommand};
 pub(crate) use serve::serve;
+use switchboard_engine::Result;
+use switchboard_workspace::Settings;
 
 use crate::{Switchboard, drill};
 
@@ -57,12 +59,25 @@ enum Command {
     DrillSubject,
 }
 
-/// Which workspace and app a command is for, and who it acts as.
+/// Which workspace a command is for.
 #[derive(Args)]
-struct Target {
+struct Workspace {
     /// The workspace's folder
     #[arg(long, default_value = ".", env = "SWITCHBOARD_DIR")]
     dir: PathBuf,
+}
+
+impl Workspace {
+    fn settings(&self) -> Result<Settings> {
+        Settings::load(&self.dir)
+    }
+}
+
+/// Which workspace and app a command is for, and who it acts as.
+#[derive(Args)]
+struct Target {
+    #[command(flatten)]
+    workspace: Workspace,
     /// The app [default: the one at the root]
     #[arg(long)]
     app: Option<String>,

@@ -1,27 +1,27 @@
 //! `switchboard recover`
 
-use std::{path::PathBuf, process::ExitCode};
+use std::process::ExitCode;
 
 use clap::Args;
 use serde_json::json;
 use switchboard_engine::{AuditEntry, Error, Result};
-use switchboard_workspace::{Settings, people};
+use switchboard_workspace::people;
 
+use super::Workspace;
 use crate::{Switchboard, http::CLI_SURFACE, server};
 
 #[derive(Args)]
 pub(super) struct Recover {
     /// Whose password [default: the first owner's]
     email: Option<String>,
-    /// The workspace's folder
-    #[arg(long, default_value = ".", env = "SWITCHBOARD_DIR")]
-    dir: PathBuf,
+    #[command(flatten)]
+    workspace: Workspace,
 }
 
 impl Recover {
     /// Being able to write to the database is the proof. It works whether or not the server is running.
     pub(super) async fn run(self, program: Switchboard) -> Result<ExitCode> {
-        let settings = Settings::load(&self.dir)?;
+        let settings = self.workspace.settings()?;
         let store = server::open_store(&settings, &program.schemas).await?;
         let mut tx = store.begin().await?;
         let person = people::acting_as(&mut tx, self.email.as_deref()).await?;

@@ -1,11 +1,11 @@
 //! `switchboard types`
 
-use std::{io::Write, path::PathBuf, process::ExitCode};
+use std::{io::Write, process::ExitCode};
 
 use clap::Args;
 use switchboard_engine::Result;
-use switchboard_workspace::Settings;
 
+use super::Workspace;
 use crate::{
     Switchboard, bundle,
     server::{self, Purpose},
@@ -14,9 +14,8 @@ use crate::{
 
 #[derive(Args)]
 pub(super) struct Types {
-    /// The workspace's folder
-    #[arg(long, default_value = ".", env = "SWITCHBOARD_DIR")]
-    dir: PathBuf,
+    #[command(flatten)]
+    workspace: Workspace,
     /// The app [default: the one at the root]
     #[arg(long)]
     app: Option<String>,
@@ -29,14 +28,14 @@ impl Types {
     /// Needs no database and no server, so it can be a step of a front end's build.
     pub(super) async fn run(self, program: Switchboard) -> Result<ExitCode> {
         if self.served {
-            let settings = Settings::load(&self.dir)?;
+            let settings = self.workspace.settings()?;
             let store = server::open_store(&settings, &program.schemas).await?;
             let running = server::start(program, settings, store, Purpose::Command).await?;
             print!("{}", typescript::registry(&*running.server.engine.started_app(&running.server.root_app).await?));
             running.shut_down().await;
             return Ok(ExitCode::SUCCESS);
         }
-        let settings = Settings::load(&self.dir)?;
+        let settings = self.workspace.settings()?;
         let lineup = program.into_lineup(&settings)?;
         let id = self.app.unwrap_or_else(|| lineup.root().into());
         let app = lineup.inspect(&id, &settings, bundle::adapter).await?;

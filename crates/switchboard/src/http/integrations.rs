@@ -9,7 +9,11 @@ use axum::{
 use bytes::Bytes;
 use switchboard_channels::Webhook;
 
-use super::{HttpResult, Routes, State, actions, caller::Caller, extract::{Id, within}};
+use super::{
+    HttpResult, Routes, State, actions,
+    caller::Caller,
+    extract::{Id, within},
+};
 
 /// SendGrid posts whole mails of up to 30 MB.
 const WEBHOOK_BYTES: usize = 32 << 20;

@@ -29,8 +29,7 @@ impl Proxies {
                 |_| format!("TRUSTED_PROXIES cannot hold {item:?}: it lists addresses, or ranges such as 10.0.0.0/8");
             item.parse().or_else(|_| item.parse::<IpAddr>().map(IpNet::from)).map_err(refusal).map_err(Error::invalid)
         };
-        let items = settings.get("TRUSTED_PROXIES").unwrap_or_default().split([',', ' ']);
-        items.filter(|item| !item.is_empty()).map(read).collect::<Result<_>>().map(Self)
+        settings.list("TRUSTED_PROXIES").map(read).collect::<Result<_>>().map(Self)
     }
 
     /// Each proxy adds its own caller at the end, so the client is the last address that is not a proxy's.

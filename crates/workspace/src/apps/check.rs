@@ -4,13 +4,12 @@ use std::{sync::Arc, time::Duration};
 
 use futures::{FutureExt, future};
 use switchboard_engine::{Error, Result};
-use switchboard_protocols::a2a::A2aClient;
+use switchboard_protocols::{a2a::A2aClient, trusting_client};
 
 use super::{
     Adapter, Keys, Lineup, Source, Surroundings,
     folder::{self, Folder},
     manifest::HttpUrl,
-    source::http,
 };
 use crate::{Settings, vault::Vault};
 
@@ -44,7 +43,7 @@ async fn check(folder: &Folder, around: &Arc<Surroundings>) -> Result<String> {
     // Its source would also deliver secrets.
     if let Some(HttpUrl(url)) = &folder.manifest.a2a {
         let unsigned = Box::new(|_: &_| future::ready(Err(Error::forbidden("a check sends no message"))).boxed());
-        A2aClient::new(around.keys.endpoint(http()?, folder, url), unsigned, PATIENCE).read_card().await?;
+        A2aClient::new(around.keys.endpoint(trusting_client()?, folder, url), unsigned, PATIENCE).read_card().await?;
         return Ok("its agent card is in order".into());
     }
     let mut source = Source::of(folder, around)?;

@@ -1,15 +1,14 @@
 //! Where an app's actions come from.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc};
 
-use reqwest::Client;
 use switchboard_engine::{App, Decider, Error, RemoteAgent, Result, text};
 use switchboard_protocols::{
     Catalog, Endpoint,
     a2a::A2aClient,
     mcp::client::{McpClient, Tool},
     openapi::Description,
-    same_origin_redirects,
+    trusting_client,
 };
 
 use super::{
@@ -75,18 +74,9 @@ impl Surroundings {
     }
 }
 
-/// The client for every URL that an operator gave. It is made on first use, since reading the system's roots takes time.
-pub(super) fn http() -> Result<&'static Client> {
-    static CLIENT: std::sync::LazyLock<Result<Client>> = std::sync::LazyLock::new(|| {
-        let client = Client::builder().redirect(same_origin_redirects()).connect_timeout(Duration::from_secs(10));
-        Ok(client.user_agent(concat!("switchboard/", env!("CARGO_PKG_VERSION"))).build()?)
-    });
-    CLIENT.as_ref().map_err(Error::clone)
-}
-
 impl Source {
     pub(super) fn of(folder: &Folder, around: &Arc<Surroundings>) -> Result<Self> {
-        let endpoint = |url| http().map(|http| around.keys.endpoint(http, folder, url));
+        let endpoint = |url| trusting_client().map(|http| around.keys.endpoint(http, folder, url));
         let mcp = |client| Kind::Mcp { client, tools: None };
         let kind = match (&folder.manifest, &around.peers) {
             (Manifest { sql: Some(url), .. }, _) => Kind::Sql(Analyst::new(folder, url, &around.keys)),
@@ -183,9 +173,9 @@ async fn read_api(folder: &Folder, around: &Surroundings) -> Result<(Description
     let description = match &source {
         // The headers are for the service, so a description that is kept elsewhere is not sent them.
         Some(url) if base_url.is_some_and(|base| base.origin() != url.origin()) => {
-            Description::fetch(&Endpoint::new(http()?.clone(), url.clone())).await
+            Description::fetch(&Endpoint::new(trusting_client()?.clone(), url.clone())).await
         }
-        Some(url) => Description::fetch(&around.keys.endpoint(http()?, folder, url)).await,
+        Some(url) => Description::fetch(&around.keys.endpoint(trusting_client()?, folder, url)).await,
         None => {
             let path = folder.path.join(place);
             let read = move || match saved_text::read_within(&path, DESCRIPTION_BYTES)? {
@@ -197,7 +187,7 @@ async fn read_api(folder: &Folder, around: &Surroundings) -> Result<(Description
     };
     let description = description.map_err(|error| error.context("cannot read its OpenAPI description"))?;
     let base_url = base_url.cloned().map_or_else(|| description.server(source.as_ref()), Ok)?;
-    Ok((description, around.keys.endpoint(http()?, folder, &base_url)))
+    Ok((description, around.keys.endpoint(trusting_client()?, folder, &base_url)))
 }
 
 impl Equipment {

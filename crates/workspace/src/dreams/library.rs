@@ -56,13 +56,13 @@ impl Library {
         for app in apps {
             let files = versions::in_reach(store, app, Some(person), None).await?;
             for file in files.iter().filter(|file| !file.is_overruled(&files)) {
-                let place = place_of(file.scope, app, person);
+                let place = Place::new(file.scope, app, person);
                 let is_same =
                     |it: &&mut Note| (it.scope, &*it.holder, &it.path) == (place.scope, place.holder, &file.path);
                 if let Some(note) = notes.iter_mut().find(is_same) {
                     note.apps.push(app.into());
                 } else if is_target(&file.path)
-                    && let Some(file) = place.latest(store, &file.path).await?.filter(|it| !it.deleted)
+                    && let Some(file) = place.current(store, &file.path).await?
                 {
                     let (holder, apps, text) =
                         (place.holder.into(), vec![app.into()], file.content.unwrap_or_default());
@@ -99,15 +99,6 @@ impl Library {
         let app = app.to_owned();
         self.notes.iter().filter(move |note| note.apps.contains(&app))
     }
-}
-
-pub(super) fn place_of<'a>(scope: Scope, app: &'a str, person: &'a str) -> Place<'a> {
-    let holder = match scope {
-        Scope::Workspace => "",
-        Scope::Shared => app,
-        Scope::Personal => person,
-    };
-    Place { scope, holder }
 }
 
 /// In lower case, and without apostrophes.

@@ -122,7 +122,7 @@ impl Proposal {
     }
 
     pub(super) async fn current(&self, from: impl Into<Target<'_>>) -> Result<Current> {
-        let file = self.place().latest(from, &self.listed.path).await?.filter(|it| !it.deleted);
+        let file = self.place().current(from, &self.listed.path).await?;
         Ok(file.map_or(Current { version: 0, text: None }, |it| Current { version: it.version, text: it.content }))
     }
 

@@ -6,7 +6,7 @@ use switchboard_engine::{Audience, Rehearsal, Replayed, Result, Setback, Shift, 
 use switchboard_model::Call;
 use switchboard_store::{Json, Tx, sql};
 
-use super::{library, settings::DreamSettings};
+use super::settings::DreamSettings;
 use crate::resources::{
     Place, Resources, Scope, Version, formats,
     path::{self, Kind},
@@ -50,7 +50,7 @@ impl Due {
             return Ok(Replayed::default().stop(format!("The agent of {} does not run here now.", self.app)));
         };
         let draft = self.draft(shift).await?;
-        let is_in_reach = library::place_of(self.scope, &self.app, &shift.requester.id).holder == self.holder
+        let is_in_reach = Place::new(self.scope, &self.app, &shift.requester.id).holder == self.holder
             && (self.scope != Scope::Personal || self.audience == Audience::Private)
             && (draft.deleted || draft.reaches(&self.app));
         if !is_in_reach {

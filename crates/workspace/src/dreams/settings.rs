@@ -127,7 +127,7 @@ async fn set(cx: Context, changes: Changes) -> Result<DreamSettings> {
 async fn ensure_job(resources: Resources, cx: Context) -> Result<Saved> {
     let (mut tx, scope) = (cx.tx().await?, Scope::Personal);
     let wanted = DreamSettings::of(&mut tx, &cx.requester().id).await?.job_file();
-    if let Some(file) = Place::of(&cx, scope).latest(&mut tx, JOB).await?.filter(|file| !file.deleted) {
+    if let Some(file) = Place::of(&cx, scope).current(&mut tx, JOB).await? {
         let text = file.content.unwrap_or_default();
         if text.trim() == wanted.trim() {
             return Ok(Saved { path: file.path, scope, version: file.version });

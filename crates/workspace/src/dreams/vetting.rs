@@ -105,7 +105,7 @@ impl<'a> Vetting<'a> {
             (None, _) => Scope::Workspace,
         };
         let reason = text::one_line(&scrub::text(lesson.why.as_deref().unwrap_or_default()), 500);
-        let place = library::place_of(scope, app, self.person);
+        let place = Place::new(scope, app, self.person);
         Ok(Draft { place, path, target, new_text, lesson: gist, reason, quotes })
     }
 

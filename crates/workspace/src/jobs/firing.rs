@@ -70,12 +70,17 @@ async fn fire_next(engine: &Engine) -> Result<Duration> {
         Err(error) if !error.is_refusal() => return Err(error),
         fired => fired.err().map(|refusal| format!("A firing was skipped: {refusal}")),
     };
-    // Counting from now makes one catch-up of all the firings that were missed.
-    let next_at = JobFile::parse(&job.content).ok().and_then(|file| file.schedule.next_after(now));
-    let query = "UPDATE jobs SET next_at = $2, fired_at = $3, problem = $4 WHERE id = $1";
-    sql!(query, job.id, next_at, now, problem).execute(&mut tx).await?;
+    move_on(&mut tx, &job.id, &job.content, now, problem.as_deref()).await?;
     tx.commit().await?;
     Ok(Duration::ZERO)
+}
+
+/// Sets a job's next time. Counting from `now` makes one catch-up of all the firings that were missed.
+pub(super) async fn move_on(tx: &mut Tx, id: &str, content: &str, now: i64, problem: Option<&str>) -> Result<()> {
+    let next_at = JobFile::parse(content).ok().and_then(|file| file.schedule.next_after(now));
+    let query = "UPDATE jobs SET next_at = $2, fired_at = $3, problem = $4 WHERE id = $1";
+    sql!(query, id, next_at, now, problem).execute(tx).await?;
+    Ok(())
 }
 
 impl Job {

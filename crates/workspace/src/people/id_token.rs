@@ -1,11 +1,9 @@
 //! Checks an OpenID Connect ID token: a JWT that the provider signed with one of its public keys.
 
 use aws_lc_rs::signature::{self, RsaPublicKeyComponents, UnparsedPublicKey};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::Value;
 
-/// Seconds by which the provider's clock may differ.
-const LEEWAY: f64 = 60.0;
+use crate::jwt::{self, LEEWAY_SECONDS, Parts};
 
 /// What a token must say.
 pub(super) struct Expected<'a> {
@@ -16,16 +14,10 @@ pub(super) struct Expected<'a> {
 
 /// The token's claims, or what is wrong with it. `keys` is the provider's JSON Web Key Set.
 pub(super) fn verify(token: &str, keys: &Value, expected: Expected<'_>) -> Result<Value, &'static str> {
-    let read = || {
-        let (signed, signature) = token.rsplit_once('.')?;
-        let json = |part| serde_json::from_slice::<Value>(&decode(part)?).ok();
-        let (header, claims) = signed.split_once('.')?;
-        Some((signed, decode(signature)?, json(header)?, json(claims)?))
-    };
-    let (signed, signature, header, claims) = read().ok_or("it is not a signed JWT")?;
+    let Parts { header, claims, signed, signature } = jwt::split(token).ok_or("it is not a signed JWT")?;
     let algorithm = header["alg"].as_str().unwrap_or_default();
     let mut keys = keys["keys"].as_array().into_iter().flatten();
-    let is_signed = keys.any(|key| check_signature(algorithm, key, signed.as_bytes(), &signature).is_some());
+    let is_signed = keys.any(|key| check_signature(algorithm, key, signed, &signature).is_some());
 
     let audiences = claims["aud"].as_array().map_or(std::slice::from_ref(&claims["aud"]), Vec::as_slice);
     let is_ours = audiences.iter().any(|it| it == expected.client_id)
@@ -35,14 +27,14 @@ pub(super) fn verify(token: &str, keys: &Value, expected: Expected<'_>) -> Resul
         (is_signed, "none of the provider's keys signed it, by RS256, PS256, ES256, ES384 or EdDSA"),
         (claims["iss"] == expected.issuer, "it is from another issuer"),
         (is_ours, "it is for another client"),
-        (claims["exp"].as_f64().is_some_and(|expiry| now < expiry + LEEWAY), "it has expired"),
+        (claims["exp"].as_f64().is_some_and(|expiry| now < expiry + LEEWAY_SECONDS), "it has expired"),
         (claims["nonce"] == expected.nonce, "it was made for another sign-in"),
     ];
     checks.into_iter().find(|(holds, _)| !holds).map_or(Ok(claims), |(_, fault)| Err(fault))
 }
 
 fn check_signature(algorithm: &str, key: &Value, signed: &[u8], signature: &[u8]) -> Option<()> {
-    let part = |name: &str| decode(key[name].as_str()?);
+    let part = |name: &str| jwt::decode(key[name].as_str()?);
     let rsa = |scheme| RsaPublicKeyComponents { n: part("n")?, e: part("e")? }.verify(scheme, signed, signature).ok();
     let curve = |scheme, point: Vec<u8>| UnparsedPublicKey::new(scheme, point).verify(signed, signature).ok();
     let uncompressed = || Some([vec![4], part("x")?, part("y")?].concat());
@@ -56,10 +48,6 @@ fn check_signature(algorithm: &str, key: &Value, signed: &[u8], signature: &[u8]
     }
 }
 
-fn decode(text: &str) -> Option<Vec<u8>> {
-    BASE64_URL_SAFE_NO_PAD.decode(text.trim_end_matches('=')).ok()
-}
-
 #[cfg(test)]
 mod tests {
     use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
@@ -70,7 +58,7 @@ mod tests {
     #[test]
     fn a_token_must_be_the_providers_and_for_this_sign_in() {
         let (key, stranger) = (Ed25519KeyPair::generate().unwrap(), Ed25519KeyPair::generate().unwrap());
-        let encode = |bytes: &[u8]| BASE64_URL_SAFE_NO_PAD.encode(bytes);
+        let encode = |bytes: &[u8]| jwt::encode(bytes);
         let keys = json!({"keys": [{"kty": "other"}, {"kty": "OKP", "x": encode(key.public_key().as_ref())}]});
         let check = |signer: &Ed25519KeyPair, algorithm: &str, claim: &str, value: Value| {
             let mut claims = json!({"iss": "idp", "aud": "us", "exp": 1_i64 << 40, "nonce": "n"});

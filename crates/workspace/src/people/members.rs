@@ -6,7 +6,7 @@ use switchboard_engine::{Action, Context, Error, Paging, Person, Result, Role};
 use switchboard_store::{Name, Tx, sql};
 
 use super::{ByEmail, OPERATOR, normalize_email};
-use crate::search;
+use crate::like;
 
 pub(super) fn actions(endings: &'static [&'static str]) -> [Action; 4] {
     [
@@ -53,7 +53,7 @@ async fn list_people(cx: Context, ListPeople { query, paging }: ListPeople) -> R
           WHERE id <> $1 AND email LIKE '%@%' AND (email LIKE LOWER($2) ESCAPE '\' OR $2 IS NULL) AND (created_at, id) < ($3, $4)
           ORDER BY created_at DESC, id DESC LIMIT $5",
         OPERATOR,
-        search::pattern(query.as_deref()),
+        like::pattern(query.as_deref()),
         before,
         id,
         paging.rows()

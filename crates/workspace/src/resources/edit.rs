@@ -20,22 +20,22 @@ const PROMPT_BYTES: i64 = 64 << 10;
 
 /// A change to one resource, in the app and for the person of the call that makes it.
 #[derive(Debug, Clone)]
-pub struct Edit {
+pub(crate) struct Edit {
     /// Its scope.
-    pub scope: Scope,
+    pub(crate) scope: Scope,
     /// Its path.
-    pub path: String,
+    pub(crate) path: String,
     /// What becomes of its text.
-    pub change: Change,
+    pub(crate) change: Change,
     /// The version that the edit started from, or 0 for a new file. Any other is then a conflict.
-    pub version: Option<i64>,
+    pub(crate) version: Option<i64>,
     /// For the workspace: who receives it. By default, whoever last did, even if it was since deleted; or else all apps.
-    pub reach: Option<Reach>,
+    pub(crate) reach: Option<Reach>,
 }
 
 /// What becomes of a resource's text.
 #[derive(Debug, Clone)]
-pub enum Change {
+pub(crate) enum Change {
     /// It is replaced, or created.
     Write(String),
     /// It is replaced if there is a text, and else kept. The resource must exist.
@@ -52,7 +52,7 @@ pub enum Change {
 
 /// The apps that receive a workspace resource.
 #[derive(Debug, Clone)]
-pub enum Reach {
+pub(crate) enum Reach {
     /// Every app, and any that is added.
     All,
     /// Those with these ids.
@@ -61,13 +61,13 @@ pub enum Reach {
 
 /// The version that an edit made.
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Saved {
+pub(crate) struct Saved {
     /// Its path, as it is stored.
-    pub path: String,
+    pub(crate) path: String,
     /// Its scope.
-    pub scope: Scope,
+    pub(crate) scope: Scope,
     /// Its number.
-    pub version: i64,
+    pub(crate) version: i64,
 }
 
 /// An edit that is allowed and well formed.
@@ -84,7 +84,7 @@ struct Plan<'a> {
 
 impl Resources {
     /// What `edit` would do, and who must approve it: for [`Action::reviewed`](switchboard_engine::Action::reviewed).
-    pub async fn review(&self, cx: &Context, tx: &mut Tx, edit: &Edit) -> Result<Review> {
+    pub(crate) async fn review(&self, cx: &Context, tx: &mut Tx, edit: &Edit) -> Result<Review> {
         self.review_in(cx, tx, Place::of(cx, edit.scope), edit).await
     }
 
@@ -96,7 +96,7 @@ impl Resources {
     }
 
     /// Makes `edit`, unless it needs an approval that the call does not have.
-    pub async fn apply(&self, cx: &Context, tx: &mut Tx, edit: &Edit) -> Result<Saved> {
+    pub(crate) async fn apply(&self, cx: &Context, tx: &mut Tx, edit: &Edit) -> Result<Saved> {
         self.apply_in(cx, tx, Place::of(cx, edit.scope), edit).await
     }
 

@@ -22,13 +22,13 @@ mod writing;
 
 use std::sync::Arc;
 
-pub use edit::{Change, Edit, Reach, Saved};
+pub(crate) use edit::{Change, Edit, Reach, Saved};
 pub use reading::{ListedResource, ResourceFile};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use switchboard_engine::{Action, Audience, Context, Error, Result};
 use switchboard_store::{Schema, Store, Tx, sql};
-pub use versions::{Place, Version};
+pub(crate) use versions::{Place, Version};
 
 use crate::{revision::Revision, vault::Vault};
 

@@ -56,7 +56,7 @@ async fn list(cx: Context, _: NoInput) -> Result<Listing> {
 async fn missing(tx: &mut Tx) -> Result<Vec<(&'static str, &'static str)>> {
     let mut missing = Vec::new();
     for file @ (path, _) in PACK {
-        missing.extend(WORKSPACE.latest(&mut *tx, path).await?.is_none_or(|it| it.deleted).then_some(file));
+        missing.extend(WORKSPACE.current(&mut *tx, path).await?.is_none().then_some(file));
     }
     Ok(missing)
 }

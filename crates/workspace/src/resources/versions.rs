@@ -9,41 +9,41 @@ use super::{Scope, path::Kind};
 
 /// A scope, and whose it is.
 #[derive(Debug, Clone, Copy)]
-pub struct Place<'a> {
+pub(crate) struct Place<'a> {
     /// The scope.
-    pub scope: Scope,
+    pub(crate) scope: Scope,
     /// Empty for the workspace; else the id of the app, or of the person.
-    pub holder: &'a str,
+    pub(crate) holder: &'a str,
 }
 
 /// A resource as one edit left it.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Version {
+pub(crate) struct Version {
     /// Its scope.
-    pub scope: Scope,
+    pub(crate) scope: Scope,
     /// Its path.
-    pub path: String,
+    pub(crate) path: String,
     /// Counts its edits.
-    pub version: i64,
+    pub(crate) version: i64,
     /// For the workspace: the apps that receive it, or null for all.
     #[schemars(with = "Option<Vec<String>>")]
-    pub apps: Option<Json<Vec<String>>>,
+    pub(crate) apps: Option<Json<Vec<String>>>,
     /// Its line in an index.
-    pub summary: String,
+    pub(crate) summary: String,
     /// An admin wrote it, or approved it, in person.
-    pub vouched: bool,
+    pub(crate) vouched: bool,
     /// The address of the person who made the edit.
-    pub author: String,
+    pub(crate) author: String,
     /// Their agent made it for them.
-    pub by_agent: bool,
+    pub(crate) by_agent: bool,
     /// When.
-    pub updated_at: i64,
+    pub(crate) updated_at: i64,
     /// This edit deleted it.
-    pub deleted: bool,
+    pub(crate) deleted: bool,
     /// Its text, where that was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub content: Option<String>,
+    pub(crate) content: Option<String>,
 }
 
 /// A query for [`Version`].
@@ -72,23 +72,32 @@ macro_rules! versions_in_reach {
 
 impl<'a> Place<'a> {
     /// The place that `scope` means for this call's app and requester.
-    pub fn of(cx: &'a Context, scope: Scope) -> Self {
+    pub(crate) fn of(cx: &'a Context, scope: Scope) -> Self {
+        Self::new(scope, cx.app(), &cx.requester().id)
+    }
+
+    pub(crate) fn new(scope: Scope, app: &'a str, person_id: &'a str) -> Self {
         let holder = match scope {
             Scope::Workspace => "",
-            Scope::Shared => cx.app(),
-            Scope::Personal => &cx.requester().id,
+            Scope::Shared => app,
+            Scope::Personal => person_id,
         };
         Self { scope, holder }
     }
 
+    /// The file at `path`, with its text, unless it was deleted.
+    pub(crate) async fn current(self, from: impl Into<Target<'_>>, path: &str) -> Result<Option<Version>> {
+        Ok(self.latest(from, path).await?.filter(|it| !it.deleted))
+    }
+
     /// The last version at `path`, with its text. It may be a deletion. The caller checks who may see it.
-    pub async fn latest(self, from: impl Into<Target<'_>>, path: &str) -> Result<Option<Version>> {
+    pub(crate) async fn latest(self, from: impl Into<Target<'_>>, path: &str) -> Result<Option<Version>> {
         let query = versions!("r.content", "r.scope = $1 AND r.holder = $2 AND r.path = $3 AND r.until IS NULL");
         Ok(sql!(query, Name(self.scope), self.holder, path).optional(from).await?)
     }
 
     /// The last version of every path, without texts. Some may be deletions.
-    pub async fn list(self, store: &Store) -> Result<Vec<Version>> {
+    pub(crate) async fn list(self, store: &Store) -> Result<Vec<Version>> {
         let query =
             versions!("CAST(NULL AS TEXT)", "r.scope = $1 AND r.holder = $2 AND r.until IS NULL ORDER BY r.path");
         Ok(sql!(query, Name(self.scope), self.holder).slow().all(store).await?)

@@ -131,7 +131,7 @@ pub(super) fn fold(records: &[Record], is_direct_call: bool) -> Vec<Step> {
                 What::Call { id: id.clone(), tool: call.name.clone(), input: call.input.clone(), tries: 1, end: None }
             }
             Event::Asked(question) => What::Question {
-                kind: if question.doubt.is_some() { QuestionKind::Outcome } else { QuestionKind::Approval },
+                kind: question.kind(),
                 tool: question.tool.clone(),
                 input: question.input.clone(),
                 answer: None,

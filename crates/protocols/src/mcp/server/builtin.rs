@@ -4,9 +4,8 @@ use std::sync::{Arc, LazyLock};
 
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use schemars::{JsonSchema, generate::SchemaSettings};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::Value;
-use switchboard_engine::{Error, NoInput, Result};
+use serde::{Deserialize, Serialize};
+use switchboard_engine::NoInput;
 
 use super::{
     AppSummary,
@@ -156,8 +155,4 @@ fn schema<T: JsonSchema>(mut settings: SchemaSettings) -> JsonObject {
     schema.retain(|keyword, _| keyword != "title" && keyword != "description");
     schema.entry("properties").or_insert(JsonObject::new().into());
     schema
-}
-
-pub(super) fn parse<T: DeserializeOwned>(input: &Value) -> Result<T> {
-    serde_path_to_error::deserialize(input).map_err(|error| Error::invalid(format!("invalid input: {error}")))
 }

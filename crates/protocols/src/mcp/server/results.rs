@@ -3,7 +3,7 @@
 use rmcp::model::{CallToolResult, ContentBlock, MetaObject};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use switchboard_engine::{Error, text};
+use switchboard_engine::{Error, ledger::is_data, text};
 
 use super::{ui, visit::Visit};
 use crate::{
@@ -39,7 +39,7 @@ impl Visit {
             }
             return relayed;
         }
-        let is_drawn = ui::is_data(&value) && self.scopes.has(Scope::Apps);
+        let is_drawn = is_data(&value) && self.scopes.has(Scope::Apps);
         let mut result = of(value);
         result.meta = is_drawn.then(|| ui::link(ui::VIEW));
         result

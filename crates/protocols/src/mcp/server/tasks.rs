@@ -7,11 +7,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use switchboard_engine::{
-    ChatEventKind, Decider, Error, MCP_SURFACE, Result, Status, ToolDone, Turn, Viewer, ledger::blobs::Blob,
+    ChatEventKind, Decider, Error, MCP_SURFACE, Result, Status, ToolDone, Turn, Viewer,
+    ledger::{blobs::Blob, is_data},
+    parse_input,
 };
 use switchboard_store::sql;
 
-use super::{builtin::parse, results, tools::Call, ui, visit::Visit};
+use super::{results, tools::Call, visit::Visit};
 use crate::oauth::Scope;
 
 /// Most hosts give up on a call after a minute.
@@ -118,7 +120,7 @@ impl Story {
             }
             ChatEventKind::ChildToolStart { call, app, .. } => return Some(format!("Calling {} in {app}", call.tool)),
             ChatEventKind::ToolDone(call) => {
-                let data = [&call.result, &call.result["data"]].into_iter().find(|it| ui::is_data(it));
+                let data = [&call.result, &call.result["data"]].into_iter().find(|it| is_data(it));
                 self.data = data.cloned().or(self.data.take());
                 (self.settled, self.last_call) = (self.text.len(), Some(call));
             }
@@ -146,7 +148,7 @@ impl Visit {
     /// Queues a request to an agent. A model wrote it, so it answers no question, and it delegates only within reach.
     pub(super) async fn submit(&self, input: &Value, call: &Call<'_>) -> Result<Followed> {
         self.require(Scope::Write)?;
-        let ask: Ask = parse(input)?;
+        let ask: Ask = parse_input(input)?;
         let app = self.app(ask.app.as_deref().unwrap_or(self.home()))?;
         let mut tx = self.engine().store().begin().await?;
         if let Some(id) = &ask.thread_id {
@@ -171,7 +173,7 @@ impl Visit {
 
     /// Only a run that began over MCP is a task, so a client cannot read what the person said elsewhere.
     pub(super) async fn poll(&self, input: &Value, call: &Call<'_>) -> Result<CallToolResult> {
-        let poll: Poll = parse(input)?;
+        let poll: Poll = parse_input(input)?;
         let query =
             "SELECT app, thread_id FROM runs WHERE id = $1 AND requester = $2 AND surface = $3 AND parent_id IS NULL";
         let run = sql!(query, poll.task_id, self.person.id, MCP_SURFACE).optional(self.engine().store()).await?;

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use rmcp::model::{CallToolResult, Tool};
 use serde_json::{Value, json};
-use switchboard_engine::{App, Called, Error, Keywords, Result, text};
+use switchboard_engine::{App, Called, Error, Keywords, Result, parse_input, text};
 use tokio_util::sync::CancellationToken;
 
 use super::{
     AppSummary,
-    builtin::{Apps, Builtin, Indirect, Kind, ListedApp, Matches, Search, parse},
+    builtin::{Apps, Builtin, Indirect, Kind, ListedApp, Matches, Search},
     results,
     shelf::{Entry, gateway_name},
     visit::Visit,
@@ -141,7 +141,7 @@ impl Visit {
     }
 
     async fn unwrap_call(&self, builtin: &Builtin, input: &Value) -> Result<(Arc<Entry>, Value)> {
-        let Indirect { name, arguments } = parse(input)?;
+        let Indirect { name, arguments } = parse_input(input)?;
         let entry = self.resolve(&name).await?;
         if !entry.is_for_models() {
             return Err(Error::forbidden(format!("{name} is for its app's own view")));
@@ -178,7 +178,7 @@ impl Visit {
     }
 
     async fn search(&self, input: &Value) -> Result<Matches> {
-        let search: Search = parse(input)?;
+        let search: Search = parse_input(input)?;
         let apps = match &search.app {
             Some(id) => vec![self.started_app(id).await?],
             None => self.started_apps().await,

@@ -4,10 +4,10 @@ use rmcp::model::{MetaObject, ResourceContents};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use switchboard_engine::{Error, Result};
+use switchboard_engine::{Error, Result, ledger::DATA_TYPES, parse_input};
 use url::Url;
 
-use super::{builtin::parse, visit::Visit};
+use super::visit::Visit;
 use crate::oauth::Scope;
 
 pub(super) const EXTENSION: &str = "io.modelcontextprotocol/ui";
@@ -15,8 +15,6 @@ pub(super) const MIME_TYPE: &str = "text/html;profile=mcp-app";
 
 /// Draws whatever a result holds of a table, a chart or an app's page.
 pub(super) const VIEW: &str = "ui://switchboard/view";
-
-const DATA_TYPES: [&str; 2] = ["data-table", "data-chart"];
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Open {
@@ -45,10 +43,6 @@ pub(super) fn meta(ui: Value) -> MetaObject {
 
 pub(super) fn link(uri: &str) -> MetaObject {
     meta(json!({"resourceUri": uri}))
-}
-
-pub(super) fn is_data(result: &Value) -> bool {
-    DATA_TYPES.iter().any(|name| result["type"] == *name)
 }
 
 /// Whether an output schema names a table or a chart.
@@ -93,7 +87,7 @@ impl Visit {
     /// An app with no page of its own opens in the console.
     pub(super) fn open_app(&self, input: &Value) -> Result<Opened> {
         self.require(Scope::Apps)?;
-        let open: Open = parse(input)?;
+        let open: Open = parse_input(input)?;
         let app = self.app(&open.app)?;
         let (url, preview_url) = match app.page() {
             Some(page) => {

@@ -14,6 +14,8 @@ use switchboard_engine::{Error, Result, new_id};
 use switchboard_workspace::apps::{self, File};
 use template::{AppTemplate, WorkspaceTemplate};
 
+use super::Workspace;
+
 #[derive(Args)]
 pub(super) struct Create {
     /// The folder to make. It may exist, if it is empty
@@ -36,9 +38,8 @@ pub(super) struct AddApp {
     /// For sql, mcp, openapi and a2a: its URL, its file, or the command that starts it
     #[arg(long, allow_hyphen_values = true)]
     source: Option<String>,
-    /// The workspace's folder
-    #[arg(long, default_value = ".", env = "SWITCHBOARD_DIR")]
-    dir: PathBuf,
+    #[command(flatten)]
+    workspace: Workspace,
 }
 
 impl Create {
@@ -57,7 +58,7 @@ impl Create {
 impl AddApp {
     pub(super) fn run(self) -> Result<ExitCode> {
         apps::check_id(&self.name)?;
-        let folder = self.dir.join("apps").join(&self.name);
+        let folder = self.workspace.dir.join("apps").join(&self.name);
         if folder.exists() {
             return Err(Error::conflict(format!("{} exists; choose another name", folder.display())));
         }
@@ -80,7 +81,7 @@ impl AddApp {
             .and_then(|()| Ok(fs::rename(&draft, &folder)?));
         made.inspect_err(|_| drop(fs::remove_dir_all(&draft)))?;
         if template.is_typescript() {
-            write_missing(&self.dir, template::typescript_project()?)?;
+            write_missing(&self.workspace.dir, template::typescript_project()?)?;
         }
         println!("Made {}. A server that is running takes it up by itself.", folder.display());
         Ok(ExitCode::SUCCESS)

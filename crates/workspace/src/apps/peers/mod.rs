@@ -5,22 +5,14 @@ mod push;
 mod token;
 mod trust;
 
-use std::{
-    collections::HashMap,
-    fs::{self, OpenOptions},
-    io::{ErrorKind, Write},
-    os::unix::fs::OpenOptionsExt,
-    path::Path,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashMap, fs, path::Path, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 pub(super) use neighbours::Neighbours;
 use parking_lot::Mutex;
 pub(super) use push::Pusher;
 use serde_json::json;
-use switchboard_engine::{Audience, Engine, Errand, Error, Result, new_id};
+use switchboard_engine::{Audience, Engine, Errand, Error, Result, secret};
 use switchboard_protocols::{
     Endpoint,
     a2a::{self, A2aClient, Signer},
@@ -30,7 +22,7 @@ use token::{Claims, SigningKey};
 pub use trust::JWKS_PATH;
 use url::Url;
 
-use crate::{Settings, vault::Vault};
+use crate::{Settings, private_file, vault::Vault};
 
 pub(crate) const SCHEMA: Schema = Schema { name: "peers", migrations: &[include_str!("001.sql")] };
 
@@ -119,16 +111,10 @@ impl Peers {
     }
 }
 
-/// Makes the file on first start. It appears whole, and if two processes race they both read the winner's.
+/// Makes the file on first start.
 fn read_seed(file: &Path) -> Result<Vec<u8>> {
     if !file.exists() {
-        let (draft, mut seed) = (file.with_extension(new_id()), [0; 32]);
-        getrandom::fill(&mut seed).map_err(Error::other)?;
-        let mut writer = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft)?;
-        writer.write_all(hex::encode(seed).as_bytes()).and_then(|()| writer.sync_all())?;
-        let linked = fs::hard_link(&draft, file);
-        fs::remove_file(draft)?;
-        linked.or_else(|error| if error.kind() == ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })?;
+        private_file::create(file, &hex::encode(secret::random::<32>()))?;
     }
     let seed = hex::decode(fs::read_to_string(file)?.trim()).ok().filter(|seed| seed.len() == 32);
     seed.ok_or_else(|| Error::invalid("it is damaged; delete it, and a new key is made"))

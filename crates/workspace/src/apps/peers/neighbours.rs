@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use serde::Deserialize;
 use switchboard_engine::{ABSENCE, App, Result};
-use switchboard_protocols::{Endpoint, a2a::A2aClient};
+use switchboard_protocols::{Endpoint, a2a::A2aClient, trusting_client};
 use switchboard_store::sql;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
@@ -13,7 +13,6 @@ use super::{DEFAULT_PATIENCE, Peers};
 use crate::apps::{
     DISPATCH,
     registry::{Entry, Registry},
-    source::http,
 };
 
 /// How often this process's rows are renewed.
@@ -134,8 +133,9 @@ impl Neighbours {
     fn take_up(&self, row: Row, mut has_answered: bool) -> Result<Found> {
         let (url, peers, registry) = (row.url.parse()?, self.peers.clone(), Arc::clone(&self.registry));
         let signer = peers.signer(&url, false);
-        let client =
-            Arc::new(A2aClient::new(Endpoint::new(http()?.clone(), url), signer, DEFAULT_PATIENCE).sharing_queue());
+        let client = Arc::new(
+            A2aClient::new(Endpoint::new(trusting_client()?.clone(), url), signer, DEFAULT_PATIENCE).sharing_queue(),
+        );
         let app =
             App::new(&row.app).with_name(&row.name).with_description(&row.description).with_remote(client.clone());
         let (generation, id) = (registry.claim(&row.app), row.app.clone());

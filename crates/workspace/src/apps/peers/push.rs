@@ -7,14 +7,14 @@ use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use switchboard_engine::{Action, Context, Error, Invocation, Result, Role, text};
-use switchboard_protocols::a2a;
+use switchboard_engine::{Action, Context, Error, Invocation, Result, Role, text, web};
+use switchboard_protocols::{a2a, trusting_client};
 use switchboard_store::sql;
-use url::{Host, Url};
+use url::Url;
 
 use super::{Peers, token::Claims, trust::Proof};
 use crate::{
-    apps::{folder::Folder, keys::Keys, source::http},
+    apps::{folder::Folder, keys::Keys},
     people,
     vault::{Vault, is_servers_own},
 };
@@ -56,19 +56,14 @@ impl Pusher {
     }
 
     async fn send(&self, body: String) -> Result<()> {
-        let is_loopback = match self.url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        };
-        if self.url.scheme() != "https" && !is_loopback {
+        if !web::is_confidential(&self.url) {
             return Err(Error::forbidden("they are sent only over https"));
         }
         let (root, address) = (&self.peers.0.root, a2a::address_of(&self.url));
         let secrets = Some(hex::encode(Sha256::digest(&body)));
         let claims =
             Claims { iss: self.peers.address(root), aud: address.as_str().into(), secrets, ..Claims::default() };
-        let request = http()?.post(format!("{address}/_agent-native/a2a/secrets")).timeout(PATIENCE);
+        let request = trusting_client()?.post(format!("{address}/_agent-native/a2a/secrets")).timeout(PATIENCE);
         let response = request.bearer_auth(self.peers.key(root).sign(&claims)).body(body).send().await?;
         if response.status().is_success() {
             return Ok(());

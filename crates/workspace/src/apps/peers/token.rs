@@ -1,17 +1,16 @@
 //! The tokens that agents call each other with: JWTs under Ed25519, or under HMAC with a shared secret.
 
-use aws_lc_rs::{
-    hmac,
-    signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey},
-};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use aws_lc_rs::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use switchboard_engine::{Error, Result, new_id};
+use switchboard_engine::{
+    Error, Result, new_id,
+    secret::{self, hmac_sha256},
+};
+
+use crate::jwt::{self, LEEWAY_SECONDS, Parts};
 
 const LIFETIME_SECONDS: i64 = 120;
-/// How far two machines' clocks may differ.
-const LEEWAY_SECONDS: f64 = 60.0;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -46,21 +45,19 @@ pub(super) struct SigningKey(Ed25519KeyPair);
 
 /// A token whose signature has not been checked. Nothing in it can be believed yet.
 pub(super) struct Unverified<'a> {
-    header: Value,
+    parts: Parts<'a>,
     pub(super) claims: Claims,
     times: Times,
-    signed: &'a str,
-    signature: Vec<u8>,
 }
 
 impl SigningKey {
     pub(super) fn derive(seed: &[u8], app: &str) -> Self {
-        let own_seed = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, seed), app.as_bytes());
-        Self(Ed25519KeyPair::from_seed_unchecked(own_seed.as_ref()).expect("a digest has a seed's 32 bytes"))
+        let own_seed = hmac_sha256(seed, &[app.as_bytes()]);
+        Self(Ed25519KeyPair::from_seed_unchecked(&own_seed).expect("a digest has a seed's 32 bytes"))
     }
 
     pub(super) fn public(&self) -> String {
-        BASE64.encode(self.0.public_key())
+        jwt::encode(self.0.public_key())
     }
 
     pub(super) fn id(&self) -> String {
@@ -75,25 +72,25 @@ impl SigningKey {
 }
 
 pub(super) fn sign_with_secret(secret: &str, claims: &Claims) -> String {
-    encode(json!({"alg": "HS256", "typ": "JWT"}), claims, |bytes| {
-        hmac::sign(&shared_key(secret), bytes).as_ref().into()
-    })
+    encode(json!({"alg": "HS256", "typ": "JWT"}), claims, |bytes| hmac_sha256(secret.as_bytes(), &[bytes]).into())
 }
 
 impl<'a> Unverified<'a> {
     pub(super) fn read(token: &'a str) -> Result<Self> {
         let read = || {
-            let (signed, signature) = token.rsplit_once('.')?;
-            let (header, claims) = signed.split_once('.')?;
-            let signature = BASE64.decode(signature).ok()?;
-            Some(Self { header: decode(header)?, claims: decode(claims)?, times: decode(claims)?, signed, signature })
+            let parts = jwt::split(token)?;
+            Some(Self {
+                claims: Claims::deserialize(&parts.claims).ok()?,
+                times: Times::deserialize(&parts.claims).ok()?,
+                parts,
+            })
         };
         read().ok_or_else(|| Error::unauthenticated("the token is not a JWT with an expiry"))
     }
 
     /// The key that it names, unless it is under a shared secret.
     pub(super) fn key_id(&self) -> Option<&str> {
-        self.header["kid"].as_str().filter(|_| self.header["alg"] == "EdDSA")
+        self.parts.header["kid"].as_str().filter(|_| self.parts.header["alg"] == "EdDSA")
     }
 
     /// When no node will take it any more, in milliseconds, whichever of their clocks is behind.
@@ -102,14 +99,14 @@ impl<'a> Unverified<'a> {
     }
 
     pub(super) fn verify_with_key(self, public_key: &str) -> Result<Claims> {
-        let key = UnparsedPublicKey::new(&ED25519, BASE64.decode(public_key).unwrap_or_default());
-        let is_genuine = key.verify(self.signed.as_bytes(), &self.signature).is_ok();
+        let key = UnparsedPublicKey::new(&ED25519, jwt::decode(public_key).unwrap_or_default());
+        let is_genuine = key.verify(self.parts.signed, &self.parts.signature).is_ok();
         self.accept(is_genuine)
     }
 
     pub(super) fn verify_with_secret(self, secret: &str) -> Result<Claims> {
-        let is_genuine = hmac::verify(&shared_key(secret), self.signed.as_bytes(), &self.signature).is_ok();
-        let is_genuine = is_genuine && self.header["alg"] == "HS256";
+        let is_genuine = secret::matches(&self.parts.signature, hmac_sha256(secret.as_bytes(), &[self.parts.signed]));
+        let is_genuine = is_genuine && self.parts.header["alg"] == "HS256";
         self.accept(is_genuine)
     }
 
@@ -128,14 +125,5 @@ fn encode(header: Value, claims: &Claims, sign: impl FnOnce(&[u8]) -> Vec<u8>) -
     claims["jti"] = new_id().into();
     claims["iat"] = now.into();
     claims["exp"] = (now + LIFETIME_SECONDS).into();
-    let signed = format!("{}.{}", BASE64.encode(header.to_string()), BASE64.encode(claims.to_string()));
-    format!("{signed}.{}", BASE64.encode(sign(signed.as_bytes())))
-}
-
-fn decode<T: DeserializeOwned>(part: &str) -> Option<T> {
-    serde_json::from_slice(&BASE64.decode(part).ok()?).ok()
-}
-
-fn shared_key(secret: &str) -> hmac::Key {
-    hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes())
+    jwt::join(&header, &claims, sign)
 }

@@ -4,7 +4,7 @@ use std::{collections::HashMap, time::Duration};
 
 use serde_json::{Value, json};
 use switchboard_engine::{ABSENCE, Audience, Error, Person, Result, text};
-use switchboard_protocols::{Endpoint, a2a::Caller};
+use switchboard_protocols::{Endpoint, a2a::Caller, trusting_client};
 use switchboard_store::sql;
 use tokio::{sync::Mutex, time::Instant};
 
@@ -12,11 +12,7 @@ use super::{
     Peers,
     token::{Claims, Unverified},
 };
-use crate::{
-    Settings,
-    apps::{manifest::HttpUrl, source::http},
-    people::tokens,
-};
+use crate::{Settings, apps::manifest::HttpUrl, people::tokens};
 
 /// Where a server's public keys are.
 pub const JWKS_PATH: &str = "/.well-known/jwks.json";
@@ -141,7 +137,7 @@ impl Issuer {
                 url.to_owned().try_into().map_err(|cause| Error::invalid(format!("{ISSUERS}: {cause}")))?;
             Ok(Self { url: url.as_str().trim_end_matches('/').into(), keys: Mutex::default() })
         };
-        settings.get(ISSUERS).unwrap_or_default().split([',', ' ']).filter(|url| !url.is_empty()).map(read).collect()
+        settings.list(ISSUERS).map(read).collect()
     }
 
     async fn key(&self, key_id: &str) -> Result<String> {
@@ -156,7 +152,7 @@ impl Issuer {
     }
 
     async fn fetch_keys(&self) -> Result<HashMap<String, String>> {
-        let endpoint = Endpoint::new(http()?.clone(), format!("{}{JWKS_PATH}", self.url).parse()?);
+        let endpoint = Endpoint::new(trusting_client()?.clone(), format!("{}{JWKS_PATH}", self.url).parse()?);
         let set: Value = serde_json::from_slice(&endpoint.download().await?)?;
         let keys = set["keys"].as_array().into_iter().flatten();
         Ok(keys.filter_map(|key| Some((key["kid"].as_str()?.into(), key["x"].as_str()?.into()))).collect())
