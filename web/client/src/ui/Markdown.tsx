@@ -16,7 +16,7 @@ function decode(text: string): string {
 }
 
 /** Web and mail addresses, and paths of this site. */
-export const isSafeLink = (href: string): boolean => /^(https?:\/\/|mailto:|#|\/(?![/\\\s]))/i.test(href);
+const isSafeLink = (href: string): boolean => /^(https?:\/\/|mailto:|#|\/(?![/\\\s]))/i.test(href);
 
 function all(tokens: Token[]): ReactNode {
   return createElement(Fragment, null, ...tokens.map((token) => one(token as MarkedToken)));

@@ -1,6 +1,6 @@
 import { Plug } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { callAction, useActionQuery } from "switchboard-agent/client";
+import { type ActionOutput, callAction, useActionQuery } from "switchboard-agent/client";
 import { useMe } from "../auth/session.ts";
 import {
   Badge,
@@ -22,21 +22,7 @@ import {
   useParam,
 } from "../ui/index.ts";
 
-interface Access {
-  url: string;
-  mode: "all-apps" | "selected-apps";
-  apps: { id: string; name: string; description: string; granted: boolean }[];
-}
-
-interface Connection {
-  id: string;
-  client: string;
-  redirectsTo: string;
-  person: string;
-  app: string | null;
-  scopes: string[];
-  renewedAt: number;
-}
+type Access = ActionOutput<"list-mcp-app-access">;
 
 interface Guide {
   name: string;
@@ -82,7 +68,7 @@ const GUIDES: Record<string, Guide> = {
 };
 
 export function Agents(): ReactNode {
-  const access = useActionQuery("list-mcp-app-access", {}, { select: (data) => data as Access });
+  const access = useActionQuery("list-mcp-app-access");
   return (
     <Page title="Agents" description="One URL gives Claude, ChatGPT, Codex or Cursor your apps, with your own rights.">
       <Loaded query={access}>
@@ -156,8 +142,7 @@ function Reach({ access: { mode: saved, apps } }: { access: Access }): ReactNode
 }
 
 function Connections(): ReactNode {
-  const select = (data: unknown) => data as { connections: Connection[]; nextCursor: string | null };
-  const query = useActionQuery("list-mcp-connections", { cursor: useCursor() }, { select });
+  const query = useActionQuery("list-mcp-connections", { cursor: useCursor() });
   const { isAdmin } = useMe();
   return (
     <Section title="Connected clients">

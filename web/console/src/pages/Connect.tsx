@@ -3,25 +3,15 @@ import { callAction, useActionQuery } from "switchboard-agent/client";
 import { useMe } from "../auth/session.ts";
 import { Badge, Button, Card, Checkbox, Form, Loaded, Notice, useParam } from "../ui/index.ts";
 
-interface Authorization {
-  client: string;
-  publisher: string | null;
-  redirectsTo: string;
-  isLocal: boolean;
-  scopes: string[];
-  apps: { id: string; name: string }[];
-  isWholeWorkspace: boolean;
-}
-
 /** Where a person lets an MCP client act as them. The server sends them here with the client's request. */
 export function Connect(): ReactNode {
   const [request = ""] = useParam("request");
   const carried = { request, origin: location.origin };
-  const query = useActionQuery("describe-mcp-authorization", carried, { select: (data) => data as Authorization });
+  const query = useActionQuery("describe-mcp-authorization", carried);
   const { email } = useMe();
   const decide = async (decision: { approve: boolean; readOnly?: boolean }): Promise<void> => {
-    const decided = await callAction("decide-mcp-authorization", { ...carried, ...decision });
-    location.assign((decided as { redirect: string }).redirect);
+    const { redirect } = await callAction("decide-mcp-authorization", { ...carried, ...decision });
+    location.assign(redirect);
   };
   return (
     <Card
