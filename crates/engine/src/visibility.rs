@@ -4,17 +4,10 @@
 #[macro_export]
 macro_rules! takes_part_in {
     ($thread:literal, $person:literal) => {
-        concat!(
-            "(",
-            $thread,
-            ".owner = ",
-            $person,
-            " OR EXISTS (SELECT 1 FROM thread_guests WHERE thread_id = ",
-            $thread,
-            ".id AND person = ",
-            $person,
-            "))"
-        )
+        concat! {
+            "(", $thread, ".owner = ", $person,
+            " OR EXISTS (SELECT 1 FROM thread_guests WHERE thread_id = ", $thread, ".id AND person = ", $person, "))"
+        }
     };
 }
 
@@ -22,19 +15,10 @@ macro_rules! takes_part_in {
 /// only private runs of the same person.
 macro_rules! is_known_to {
     ($run:literal, $audience:literal, $requester:literal) => {
-        concat!(
-            "(",
-            $run,
-            ".audience = 'shared' OR ",
-            $run,
-            ".audience = ",
-            $audience,
-            " AND ",
-            $run,
-            ".requester = ",
-            $requester,
-            ")"
-        )
+        concat! {
+            "(", $run, ".audience = 'shared' OR ",
+            $run, ".audience = ", $audience, " AND ", $run, ".requester = ", $requester, ")"
+        }
     };
 }
 pub(crate) use is_known_to;

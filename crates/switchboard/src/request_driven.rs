@@ -118,7 +118,8 @@ impl RequestDriven {
     }
 
     fn sign(&self, time: u64) -> String {
-        let signature = secret::hmac_sha256(self.settings.secret.as_bytes(), &[b"process-task:", time.to_string().as_bytes()]);
+        let signature =
+            secret::hmac_sha256(self.settings.secret.as_bytes(), &[b"process-task:", time.to_string().as_bytes()]);
         format!("{time}.{}", hex::encode(signature))
     }
 }

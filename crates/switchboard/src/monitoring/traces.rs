@@ -10,9 +10,8 @@ use opentelemetry_sdk::{
     trace::{BatchSpanProcessor, Sampler, SpanData, SpanExporter, SpanProcessor},
 };
 use percent_encoding::percent_decode_str;
-use switchboard_engine::{Error, Result, scrub, telemetry};
+use switchboard_engine::{Error, Result, scrub, telemetry, web};
 use switchboard_workspace::Settings;
-use url::Url;
 
 /// Turns tracing on, if the settings name a collector.
 pub(crate) fn start(settings: &Settings) -> Result<()> {
@@ -21,7 +20,7 @@ pub(crate) fn start(settings: &Settings) -> Result<()> {
         return Ok(());
     }
     let Some((name, endpoint)) = exporter_setting(settings, "ENDPOINT") else { return Ok(()) };
-    if !Url::parse(endpoint).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
+    if web::url(endpoint).is_none() {
         return Err(Error::invalid(format!("{name} must be a whole address, such as http://collector:4318")));
     }
     let endpoint =

@@ -54,11 +54,11 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::jwt::encode;
 
     #[test]
     fn a_token_must_be_the_providers_and_for_this_sign_in() {
         let (key, stranger) = (Ed25519KeyPair::generate().unwrap(), Ed25519KeyPair::generate().unwrap());
-        let encode = |bytes: &[u8]| jwt::encode(bytes);
         let keys = json!({"keys": [{"kty": "other"}, {"kty": "OKP", "x": encode(key.public_key().as_ref())}]});
         let check = |signer: &Ed25519KeyPair, algorithm: &str, claim: &str, value: Value| {
             let mut claims = json!({"iss": "idp", "aud": "us", "exp": 1_i64 << 40, "nonce": "n"});
