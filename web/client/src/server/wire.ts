@@ -226,7 +226,7 @@ export type ListedResource = {
   scope: Scope;
   version: number;
   summary: string;
-  /** No narrower scope replaces it. */
+  /** No other scope's takes its place. */
   applies: boolean;
 };
 
