@@ -48,9 +48,12 @@ pub(super) enum Extra {
 impl Claim {
     pub(super) async fn load(engine: &Engine, run: Run, stop: CancellationToken) -> Result<Self> {
         let claimed = Instant::now();
-        let query = "SELECT id, email, role, active FROM people WHERE id = $1";
-        let (requester, is_requester_active): (Person, bool) = sql!(query, run.requester).one(engine.store()).await?;
         let records = ledger::read_turn(engine.store(), &run).await?;
+        // A process that was frozen since its claim has just read another worker's steps.
+        let query = "SELECT p.id, p.email, p.role, p.active FROM runs r JOIN people p ON p.id = r.requester
+                     WHERE r.id = $1 AND r.epoch = $2";
+        let held = sql!(query, run.id, run.epoch).optional::<(Person, bool)>(engine.store()).await?;
+        let (requester, is_requester_active) = held.ok_or_else(lost)?;
         if !records.iter().any(|record| record.run_id == run.id && matches!(record.event, Event::Input(_))) {
             return Err(Error::other("the run's first event is missing"));
         }

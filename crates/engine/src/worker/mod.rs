@@ -23,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::{
-    App, Assignment, Briefing, Engine, Error,
+    App, Assignment, Briefing, Engine, Error, ErrorKind,
     ledger::Event,
     limits,
     queue::{self, HandBack, Run, RunKind},
@@ -84,6 +84,7 @@ pub(crate) async fn work(engine: &Engine, run: Run, stop: CancellationToken, shu
                 Ok(Err(error)) => abandoned(&error, attempts),
                 Err(_panic) => abandoned(&Error::other("the server hit a bug; its log has the details"), attempts),
             },
+            Err(lost) if lost.kind() == ErrorKind::Conflict => abandoned(&lost, attempts),
             Err(error) => {
                 tracing::error!(%error, "cannot read the ledger; the run will wait until it can be read");
                 HandBack { delay: UNREADABLE_DELAY, ..HandBack::default() }
