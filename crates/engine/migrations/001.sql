@@ -164,6 +164,7 @@ CREATE TABLE request_keys (
     created_at BIGINT NOT NULL,
     PRIMARY KEY (person, key)
 ) {clustered};
+CREATE INDEX request_keys_by_time ON request_keys (created_at);
 
 CREATE TABLE audit (
     id {serial},

@@ -23,6 +23,7 @@ mod http;
 mod monitoring;
 mod program;
 mod request_driven;
+mod runtime;
 mod server;
 mod typescript;
 mod upkeep;

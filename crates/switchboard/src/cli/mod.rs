@@ -105,7 +105,7 @@ pub(crate) fn main(program: Switchboard) -> ExitCode {
             Command::DrillSubject => drill::subject::serve().await,
         }
     };
-    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+    let outcome = crate::runtime::new().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(run);
         // A read of the terminal never ends by itself.
         runtime.shutdown_background();

@@ -162,6 +162,8 @@ const USER_AGENT: &str = concat!("switchboard/", env!("CARGO_PKG_VERSION"));
 /// It follows no redirect, which would carry a key to another host.
 pub(crate) fn http_client() -> Result<reqwest::Client> {
     let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+    // An idle connection keeps its buffers, and a burst of turns would leave thousands.
+    let client = client.pool_max_idle_per_host(128);
     Ok(client.connect_timeout(Duration::from_secs(10)).user_agent(USER_AGENT).build()?)
 }
 

@@ -11,7 +11,7 @@ const DAY: i64 = 24 * 3_600_000;
 
 /// How long a repeat of a request or of a platform's event is recognized: well past WhatsApp's seven days of retries.
 const REPEAT_DAYS: i64 = 30;
-/// Runs, or request keys, in one transaction.
+/// Runs in one transaction.
 const BATCH: i64 = 100;
 
 /// A query for whether any of a table's rows are due, and a statement that deletes some. `$1` is the time limit.
@@ -45,6 +45,7 @@ macro_rules! sweep_oldest {
     };
 }
 
+const KEYS: Sweep = sweep!("request_keys", "person, key", "created_at < $1");
 const AUDIT: [Sweep; 2] = [sweep_oldest!("audit", "at", "TRUE"), sweep_oldest!("vault_audit", "at", "TRUE")];
 
 /// What goes whatever the settings say, and after how many days.
@@ -133,25 +134,15 @@ async fn run_sweep(store: &Store, [any, delete]: Sweep, before: i64) -> Result<u
     Ok(total)
 }
 
-/// Keys have no index on their time, which every request would pay for. So a reader walks them, once.
+/// A key lasts at least as long as its run. The two were made in one transaction, so within a day of each other.
 async fn forget_keys(store: &Store, before: i64) -> Result<u64> {
-    // A key lasts at least as long as its run. The two were made in one transaction, so within a day of each other.
+    let [any, _] = KEYS;
+    if sql!(any, before).optional::<i64>(store).await?.is_none() {
+        return Ok(0);
+    }
     let oldest_open = sql!("SELECT MIN(created_at) FROM runs WHERE finished_at IS NULL").slow();
     let before = oldest_open.one::<Option<i64>>(store).await?.map_or(before, |oldest| before.min(oldest - DAY));
-    let (mut last, mut total) = <((String, String), u64)>::default();
-    loop {
-        let query = "SELECT person, key FROM request_keys WHERE (person, key) > ($1, $2) AND created_at < $3
-                     ORDER BY person, key LIMIT $4";
-        let keys: Vec<(String, String)> = sql!(query, last.0, last.1, before, BATCH).slow().all(store).await?;
-        let Some(next) = keys.last().cloned() else { return Ok(total) };
-        let mut tx = store.begin().await?;
-        for (person, key) in keys {
-            let query = "DELETE FROM request_keys WHERE person = $1 AND key = $2 AND created_at < $3";
-            total += sql!(query, person, key, before).execute(&mut tx).await?;
-        }
-        tx.commit().await?;
-        last = next;
-    }
+    run_sweep(store, KEYS, before).await
 }
 
 /// Ids sort by time, so this walks from the oldest run to the first that is too young. A thread loses its turns from
