@@ -177,3 +177,14 @@ async fn the_wait_for_the_writer_is_not_counted_against_an_action() {
     let results: Vec<_> = run.finished().await.of_type("tool_done").iter().map(|it| it["result"].clone()).collect();
     assert_eq!(results, ["saved", "brief did not finish within 1s"]);
 }
+
+#[tokio::test]
+async fn a_worker_that_lost_its_run_before_it_began_asks_no_model() {
+    let rig = Rig::script(Database::sqlite(), [Reply::text("Once.")]).await;
+    let (mut tx, ada) = (rig.engine.store().begin().await.unwrap(), ada());
+    let submitted = rig.engine.submit(&mut tx, Turn::new(&rig.root_app, &ada, "test", "Go")).await.unwrap();
+    rig.engine.rescue_every_run(&mut tx).await.unwrap();
+    tx.commit().await.unwrap();
+    assert_eq!(rig.follow(&submitted).finished().await.text(), "Once.");
+    assert_eq!((rig.model.requests().len(), rig.model.refusals()), (1, vec![]));
+}

@@ -69,7 +69,7 @@ pub(crate) struct Rig {
     pub(crate) world: World,
     database: Database,
     options: Options,
-    root_app: String,
+    pub(crate) root_app: String,
     letters: Arc<Letters>,
     runtime: Option<Runtime>,
 }
@@ -179,7 +179,7 @@ impl Rig {
         events(run_id, self.engine.watch(&ada(), run_id, 0).await.unwrap())
     }
 
-    fn follow(&self, submitted: &Submitted) -> Events {
+    pub(crate) fn follow(&self, submitted: &Submitted) -> Events {
         events(&submitted.run_id, self.engine.follow(submitted))
     }
 

@@ -2,16 +2,11 @@
 //!
 //! It starts no node, migrates nothing and saves no key. What a check would have to make goes to a scratch folder.
 
-use std::{
-    fmt::Display,
-    path::{Path, PathBuf},
-    process::ExitCode,
-    time::Duration,
-};
+use std::{fmt::Display, path::Path, process::ExitCode, time::Duration};
 
 use clap::Args;
 use switchboard_channels::check_platforms;
-use switchboard_engine::{Error, Result, scrub};
+use switchboard_engine::{Error, Result, scrub, web};
 use switchboard_store::{Error as StoreError, Location, Schema, Store, sql};
 use switchboard_workspace::{
     Settings,
@@ -20,9 +15,8 @@ use switchboard_workspace::{
     people::Oidc,
     vault::{Vault, master_key_source},
 };
-use url::{Host, Url};
 
-use super::follow::printable;
+use super::{Workspace, follow::printable};
 use crate::{Switchboard, bundle, http::PREFIX, server};
 
 /// A local model may have to be read from disk first.
@@ -32,9 +26,8 @@ const LEAST_FREE_MB: u64 = 100;
 
 #[derive(Args)]
 pub(super) struct Doctor {
-    /// The workspace's folder
-    #[arg(long, default_value = ".", env = "SWITCHBOARD_DIR")]
-    dir: PathBuf,
+    #[command(flatten)]
+    workspace: Workspace,
 }
 
 /// Prints each finding as it comes.
@@ -45,7 +38,7 @@ struct Report {
 
 impl Doctor {
     pub(super) async fn run(self, program: Switchboard) -> Result<ExitCode> {
-        let (settings, scratch, http) = (Settings::load(&self.dir)?, tempfile::tempdir()?, server::http_client()?);
+        let (settings, scratch, http) = (self.workspace.settings()?, tempfile::tempdir()?, server::http_client()?);
         let (schemas, mut report) = (server::schemas(&program.schemas), Report::default());
         let in_scratch = settings.clone().with("DATA_DIR", scratch.path().display().to_string());
 
@@ -202,7 +195,7 @@ async fn check_public_url(report: &mut Report, settings: &Settings, store: Optio
         }
         Err(error) => return report.add(SUBJECT, Err(error), fix),
     };
-    if url.scheme() == "http" && !is_loopback(&url) {
+    if !web::is_confidential(&url) {
         return report.add(SUBJECT, Err(Error::invalid(format!("{url} would carry passwords unencrypted"))), fix);
     }
     let health = http.get(server::below(&url, &format!("{PREFIX}/health"))).timeout(URL_PATIENCE);
@@ -219,15 +212,6 @@ async fn check_public_url(report: &mut Report, settings: &Settings, store: Optio
             report.note(SUBJECT, format!("no server is running, so none answers at {url}"))
         }
         found => report.add(SUBJECT, found.map_err(|error| error.context(&url)), fix),
-    }
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
     }
 }
 

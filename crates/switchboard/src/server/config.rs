@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use switchboard_engine::{Error, Limits, NodeOptions, Result};
+use switchboard_engine::{Error, Limits, NodeOptions, Result, web};
 use switchboard_workspace::Settings;
 use url::Url;
 
@@ -45,10 +45,8 @@ impl Config {
 }
 
 pub(crate) fn public_url(settings: &Settings) -> Result<Option<Url>> {
-    match settings.parse::<Url>("APP_URL") {
-        Ok(url) if url.as_ref().is_none_or(|url| matches!(url.scheme(), "http" | "https")) => Ok(url),
-        _ => Err(Error::invalid("APP_URL must be a whole address, such as https://agent.example.com")),
-    }
+    let refusal = || Error::invalid("APP_URL must be a whole address, such as https://agent.example.com");
+    settings.get("APP_URL").map(|text| web::url(text).ok_or_else(refusal)).transpose()
 }
 
 fn limits(settings: &Settings) -> Result<Limits> {

@@ -12,7 +12,7 @@ pub(crate) use config::{Config, public_url};
 pub(crate) use database::{location, open_as_it_is, open_store, schemas};
 use features::{Features, Ground};
 use switchboard_channels::{self as channels, Channels};
-use switchboard_engine::{Engine, Node, NodeOptions, Result};
+use switchboard_engine::{Engine, Node, NodeOptions, Result, web};
 use switchboard_protocols::{
     mcp::server::{McpServer, Root},
     oauth::{AuthorizationServer, Site},
@@ -157,14 +157,10 @@ impl Running {
     }
 }
 
-const USER_AGENT: &str = concat!("switchboard/", env!("CARGO_PKG_VERSION"));
-
 /// It follows no redirect, which would carry a key to another host.
 pub(crate) fn http_client() -> Result<reqwest::Client> {
-    let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
     // An idle connection keeps its buffers, and a burst of turns would leave thousands.
-    let client = client.pool_max_idle_per_host(128);
-    Ok(client.connect_timeout(Duration::from_secs(10)).user_agent(USER_AGENT).build()?)
+    Ok(web::client().redirect(reqwest::redirect::Policy::none()).pool_max_idle_per_host(128).build()?)
 }
 
 /// The address of `path` on a server, which may itself be below a path.
