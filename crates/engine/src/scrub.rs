@@ -67,8 +67,13 @@ fn known() -> Option<Arc<Scrubber>> {
 }
 
 impl Scrubber {
+    /// Most keys, and many values, are shorter than any secret.
+    fn is_in(&self, text: &str) -> bool {
+        text.len() >= self.matcher.min_pattern_len() && self.matcher.is_match(text)
+    }
+
     fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        if !self.matcher.is_match(text) {
+        if !self.is_in(text) {
             return text.into();
         }
         // Matches come in the order of their ends. Those that overlap are hidden as one, so that no part is left.
@@ -90,13 +95,13 @@ impl Scrubber {
 
     fn json(&self, value: &mut Value) {
         match value {
-            Value::String(text) if self.matcher.is_match(text.as_str()) => *text = self.text(text).into_owned(),
-            Value::Number(number) if self.has_numbers && self.matcher.is_match(&number.to_string()) => {
+            Value::String(text) if self.is_in(text) => *text = self.text(text).into_owned(),
+            Value::Number(number) if self.has_numbers && self.is_in(&number.to_string()) => {
                 *value = self.text(&number.to_string()).into();
             }
             Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
             Value::Object(fields) => {
-                if fields.keys().any(|key| self.matcher.is_match(key)) {
+                if fields.keys().any(|key| self.is_in(key)) {
                     *fields =
                         std::mem::take(fields).into_iter().map(|(key, it)| (self.text(&key).into(), it)).collect();
                 }

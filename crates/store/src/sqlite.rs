@@ -100,11 +100,12 @@ impl Database {
 
     fn rows(&self, connection: &Connection, query: &Query<'_>) -> Result<Vec<Row>> {
         let mut statement = connection.prepare_cached(&self.translations.of(query.sql))?;
-        let width = statement.column_count();
-        let rows = statement.query_map(params_from_iter(&query.parameters), |row| {
-            (0..width).map(|column| row.get_ref(column).map(owned)).collect()
-        })?;
-        Ok(rows.collect::<Result<_, _>>()?)
+        let (width, mut rows) = (statement.column_count(), Vec::new());
+        let mut cursor = statement.query(params_from_iter(&query.parameters))?;
+        while let Some(row) = cursor.next()? {
+            rows.push((0..width).map(|column| owned(row.get_ref_unwrap(column))).collect());
+        }
+        Ok(rows)
     }
 }
 

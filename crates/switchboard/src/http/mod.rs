@@ -73,8 +73,7 @@ pub(crate) fn router(server: Arc<Server>) -> Router {
             let page = if method.is_safe() { app_ui::serve(&server, &uri).await } else { None };
             page.ok_or_else(|| HttpError::new(StatusCode::NOT_FOUND, format!("there is no route {}", uri.path())))
         })
-        .layer(DefaultBodyLimit::max(BODY_BYTES))
-        .layer(axum::middleware::from_fn(overload::admit_body));
+        .layer((axum::middleware::from_fn(overload::admit_body), DefaultBodyLimit::max(BODY_BYTES)));
     let routes = process_task::summon_before_answering(&server, routes);
     let router = server.monitor.watch(server.drop_in.origins.allow_on(routes)).with_state(server);
     // The access test finds every route here.
