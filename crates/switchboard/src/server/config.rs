@@ -14,7 +14,6 @@ const STREAMS: usize = 5_000;
 pub(crate) struct Config {
     pub(super) host: String,
     pub(super) port: u16,
-    pub(super) public_url: Option<Url>,
     pub(super) limits: Limits,
     pub(super) node: NodeOptions,
     pub(super) tasks: Option<TaskSettings>,
@@ -31,7 +30,6 @@ impl Config {
         Ok(Self {
             host: settings.get("HOST").unwrap_or("127.0.0.1").into(),
             port: settings.parse("PORT")?.unwrap_or(3000),
-            public_url: public_url(settings)?,
             limits: limits(settings)?,
             node: node_options(settings)?,
             tasks: TaskSettings::read(settings)?,
@@ -44,6 +42,7 @@ impl Config {
     }
 }
 
+/// Apart from the rest, since `doctor` checks more of it than its form.
 pub(crate) fn public_url(settings: &Settings) -> Result<Option<Url>> {
     let refusal = || Error::invalid("APP_URL must be a whole address, such as https://agent.example.com");
     settings.get("APP_URL").map(|text| web::url(text).ok_or_else(refusal)).transpose()

@@ -81,8 +81,9 @@ pub(crate) async fn start(program: Switchboard, settings: Settings, store: Store
     let (host, port) = if is_serving { (&*config.host, config.port) } else { ("127.0.0.1", 0) };
     let listener = listener::listen(host, port).await?;
     let local_url = listener::local_url(listener.local_addr()?);
-    let is_public = config.public_url.is_some();
-    let public_url = config.public_url.map_or_else(|| local_url.parse(), Ok)?;
+    let configured_url = public_url(&settings)?;
+    let is_public = configured_url.is_some();
+    let public_url = configured_url.map_or_else(|| local_url.parse(), Ok)?;
     let (site, api_url) = (Arc::new(Site::new(&public_url, is_public)), below(&public_url, http::PREFIX));
 
     let drop_in = http::DropIn::new(&settings, &client, program.is_dev, listener.local_addr()?)?;
