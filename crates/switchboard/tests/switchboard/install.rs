@@ -14,7 +14,7 @@ use crate::support::{notes, switchboard};
 
 const TOP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
-/// Both build into one target folder.
+/// One build at a time.
 static BUILDING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
 
 fn profile() -> String {
@@ -80,8 +80,8 @@ async fn from_cargo_install() {
     output(Command::new("git").args(["clone", "--quiet", TOP]).arg(&clone));
     let mut install = Command::new(env!("CARGO"));
     install.args(["install", "--locked", "--profile", &profile(), "--git", &format!("file://{}", clone.display())]);
-    // Libraries that the working copy has built are not built again.
-    install.arg("--target-dir").arg(Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
+    // In the working copy's target folder, Cargo would take that copy's binary for the clone's.
+    install.arg("--target-dir").arg(folder.path().join("target"));
     output(install.args(["--root", ".", "switchboard"]).current_dir(&folder));
     std::fs::remove_dir_all(clone).unwrap();
     the_main_job_runs(&folder.path().join("bin/switchboard")).await;
